@@ -1,0 +1,1 @@
+"""Measurements of dod beside its peers. See docs/benchmarks.md."""
