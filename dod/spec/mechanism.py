@@ -1,0 +1,99 @@
+"""The `[mechanism]` table: a reaction scheme and the vessel that it runs in.
+
+Only the shape is checked here. `dod.kinetics.Network` reads the equations and formulas.
+"""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MAX_REACTIONS = 2000
+MAX_EVENTS = 200  # of each kind: feeds, doses, profiles, and points of one profile
+
+Amount = float | str  # a number, or a formula of the factors and parameters
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Unknown(_Table):
+    """A constant to be fitted. It is positive unless `low` says otherwise."""
+
+    guess: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        given = [value for value in (self.low, self.guess, self.high) if value is not None]
+        if given != sorted(given) or (self.low is not None and self.low == self.high):
+            raise ValueError("an unknown constant needs low <= guess <= high, with low below high")
+        if self.low is None and any(value <= 0 for value in given):
+            raise ValueError("an unknown constant is taken to be positive; give `low` if it may not be")
+        return self
+
+
+class Reaction(_Table):
+    """Mass action, unless `rate` gives the law. A `k` that is left out is fitted, and its `Ea` with it."""
+
+    equation: str = Field(max_length=1000)
+    k: Annotated[float, Field(ge=0)] | str | Unknown | None = None
+    Ea: Amount | Unknown | None = None  # kJ/mol
+    k_reverse: Annotated[float, Field(ge=0)] | str | Unknown | None = None
+    Ea_reverse: Amount | Unknown | None = None
+    rate: Amount | None = None  # net, as concentration per time
+
+    @model_validator(mode="after")
+    def _check_law(self) -> Self:
+        constants = (self.k, self.Ea, self.k_reverse, self.Ea_reverse)
+        if self.rate is not None and any(constant is not None for constant in constants):
+            raise ValueError(f"{self.equation!r} has both a rate law and k or Ea; keep one of the two")
+        return self
+
+
+class Feed(_Table):
+    """A stream that flows in from `start` to `stop`, adding volume and whatever it carries."""
+
+    rate: Amount  # volume per time
+    concentrations: dict[str, Amount] = {}
+    start: Amount = 0.0
+    stop: Amount | None = None
+
+
+class Dose(_Table):
+    """An addition all at once. A sample taken at that very time sees it."""
+
+    time: Amount
+    amounts: dict[str, Amount] = {}  # concentration times volume
+    volume: Amount = 0.0
+
+
+class Profile(_Table):
+    """A setting that varies over time, such as a temperature ramp. It is level outside its points."""
+
+    time: list[Amount] = Field(min_length=1, max_length=MAX_EVENTS)
+    value: list[Amount]
+    shape: Literal["linear", "steps"] = "linear"
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if len(self.time) != len(self.value):
+            raise ValueError("a profile needs one value for each time")
+        return self
+
+
+class Mechanism(_Table):
+    """Species and definitions that have a response's name are the measured ones."""
+
+    reactions: list[Reaction] = Field(min_length=1, max_length=MAX_REACTIONS)
+    initial: dict[str, Amount | Unknown] = {}  # concentrations; other species start at 0
+    parameters: dict[str, float | Unknown] = {}
+    definitions: dict[str, str] = {}  # named formulas, such as a growth rate or a yield
+    temperature: Amount | None = None  # a factor, a profile, or a formula of them and of time
+    temperature_unit: Literal["degC", "K"] | None = None  # left out: the factor's unit, or else degC
+    reference_temperature: float | None = None  # where each k applies, in the temperature's unit
+    volume: Amount = 1.0  # at the start
+    feeds: list[Feed] = Field(default=[], max_length=MAX_EVENTS)
+    doses: list[Dose] = Field(default=[], max_length=MAX_EVENTS)
+    profiles: dict[str, Profile] = Field(default={}, max_length=MAX_EVENTS)
