@@ -1,0 +1,1 @@
+"""The numerics of Kriging, on plain arrays and without scikit-learn."""
