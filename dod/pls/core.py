@@ -1,0 +1,91 @@
+"""The one PLS recursion, run for many training sets at once so that its steps are matrix products.
+
+It is the improved kernel algorithm of Dayal and MacGregor (1997), which needs only X'Y and products with X'X.
+Shapes: f training sets, n rows, k inputs, m targets, a components.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from dod.arrays import Array
+
+ROUNDING = 1e-13  # a sum of squares this far below its terms is rounding error
+
+
+class Component(NamedTuple):
+    """One component of each training set. All zeros for a set whose rank is used up."""
+
+    weights: Array  # (f, k), unit length; they apply to the deflated inputs
+    rotations: Array  # (f, k); scores = inputs @ rotations
+    loadings: Array  # (f, k)
+    y_loadings: Array  # (f, m)
+    score_squares: Array  # (f,), the scores' sum of squares
+
+
+def components(
+    cross: Array, gram: Callable[[Array], Array], squares: Array, count: int, threshold: float = 0.0
+) -> Iterator[Component]:
+    """Up to `count` components, from X'Y (f, m, k), a function v -> X'X v on (f, k), and diag(X'X) (f, k).
+
+    Weights below `threshold` times the largest are set to zero. Loadings are left whole.
+    """
+    sets, _, inputs = cross.shape
+    cross = cross.copy()
+    rotations, loadings = np.empty((2, sets, count, inputs))
+    for done in range(count):
+        weights = leading_direction(cross)
+        if threshold:
+            sizes = np.abs(weights)
+            weights = unit(weights * (sizes >= threshold * sizes.max(axis=1, keepdims=True)))
+        overlap = loadings[:, :done] @ weights[:, :, None]
+        rotation = weights - (overlap.mT @ rotations[:, :done])[:, 0]
+        product = gram(rotation)
+        score_squares = np.vecdot(rotation, product)
+        noise = ROUNDING * (np.vecdot(rotation * squares, rotation) + np.vecdot(weights * squares, weights))
+        alive = score_squares > noise
+        if not alive.any():
+            return
+        inverse = divide(alive, score_squares * alive)[:, None]
+        y_loadings = (cross @ rotation[:, :, None])[:, :, 0] * inverse
+        cross -= y_loadings[:, :, None] * product[:, None]
+        rotations[:, done], loadings[:, done] = rotation, product * inverse
+        yield Component(weights, rotation, loadings[:, done], y_loadings, score_squares)
+
+
+def leading_direction(cross: Array) -> Array:
+    """The unit vectors (f, k) along which the inputs covary most with the targets, given X'Y (f, m, k)."""
+    if cross.shape[1] == 1:
+        return unit(cross[:, 0])
+    mix = np.linalg.eigh(cross @ cross.mT).eigenvectors[:, :, -1]
+    return unit((mix[:, None] @ cross)[:, 0])
+
+
+def unit(vectors: Array) -> Array:
+    return vectors * divide(1.0, np.sqrt(np.vecdot(vectors, vectors)))[..., None]
+
+
+def divide(top: Array | float, bottom: Array) -> Array:
+    """top / bottom, and zero where bottom is zero: what does not vary takes no part."""
+    return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def square_root(gram: Array, tolerance: float = ROUNDING) -> tuple[Array, Array]:
+    """The fewest rows R with R'R = gram, and the columns in which R is triangular (pivoted Cholesky)."""
+    size = np.sqrt(np.diag(gram))
+    inverse = divide(1.0, size)
+    factor, pivots, rank, _ = dpstrf((gram * inverse * inverse[:, None]).T, tol=tolerance, overwrite_a=True)
+    return np.triu(factor[:rank])[:, np.argsort(pivots)] * size, pivots[:rank] - 1
+
+
+def standardisation(values: Array) -> tuple[Array, Array]:
+    """Each column's mean, and the factor that gives it unit variance (zero for a constant column)."""
+    mean = values.mean(axis=0)
+    return mean, inverse_spread((values - values[0]).var(axis=0), mean)
+
+
+def inverse_spread(variance: Array, mean: Array) -> Array:
+    spread = np.sqrt(variance)
+    return divide(1.0, spread * (spread > ROUNDING * np.abs(mean)))
