@@ -45,7 +45,7 @@ def number_groups(groups: Any) -> Array:
 def folds_from(cv: Any, x: Array, y: Any = None, groups: Any = None) -> list[Fold]:
     """The folds meant by an estimator's `cv`: a count, a scikit-learn splitter, or the folds themselves."""
     if isinstance(cv, Integral):
-        return make_folds(len(x), int(cv), groups=groups)
+        return make_folds(np.shape(x)[0], int(cv), groups=groups)
     pairs = cv.split(x, y, groups) if hasattr(cv, "split") else cv
     return [(np.asarray(fit), np.asarray(check)) for fit, check in pairs]
 

@@ -39,7 +39,7 @@ def surrogate_class(name: str) -> Any:
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use: the main loop takes Kriging's numerics from here and must not wait for scikit-learn.
+    # Loaded on first use: the main loop takes Kriging's numerics from here, without scikit-learn.
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
