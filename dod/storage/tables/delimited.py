@@ -1,0 +1,136 @@
+"""CSV, TSV and space-separated text as a grid of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dod.errors import InputError
+from dod.storage.tables.grid import Grid, trimmed
+from dod.storage.tables.limits import check_limit, check_shape
+
+# In order of preference: a decimal comma makes a semicolon file look comma-separated too.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+# Left to choose among all encodings, the detector reads a short header's "°C" as Chinese.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+SAMPLE_LINES = 300
+FORMULA_START = r"'*[=+\-@]"  # exports put an apostrophe before such text, and reading takes it off
+
+
+def read_delimited(name: str, content: bytes) -> Grid:
+    text = _decode(name, content)
+    check_limit(name, "rows", text.count("\n"))
+    separator, width = _separator(text)
+    check_shape(name, text.count("\n"), width)
+    if separator == " ":
+        text = _single_spaced(text)
+    columns = _split(name, text, separator, width)
+    if columns and text.count('"') % 2:
+        _refuse_open_quote(name, columns)
+    if "'" in text:
+        columns = [pc.replace_substring_regex(column, f"^'({FORMULA_START})", r"\1") for column in columns]
+    rows = len(columns[0])
+    return Grid(
+        name,
+        [trimmed(column) for column in columns],
+        lines=np.arange(1, rows + 1),
+        stored=np.zeros((rows, len(columns)), bool),
+        usual_mark=None if separator == ";" else ".",
+        notes=[f"{name} is text separated by {SEPARATORS[separator]}."],
+    )
+
+
+def _decode(name: str, content: bytes) -> str:
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or xlsx."
+        )
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n").rstrip("\n") + "\n"
+
+
+def _single_spaced(text: str) -> str:
+    return "".join(" ".join(line.split()) + "\n" for line in text.split("\n")[:-1])
+
+
+def _separator(text: str) -> tuple[str, int]:
+    """The separator that splits most lines into one number of cells, and that number."""
+    sample = "".join(islice(io.StringIO(text[:1_000_000]), SAMPLE_LINES))
+    best = (0.0, ",", 1)
+    for separator in SEPARATORS:
+        lines = _single_spaced(sample + "\n") if separator == " " else sample
+        widths = Counter(len(row) for row in _rows(lines, separator) if len(row) > 1)
+        if widths:
+            width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
+            # Spaces also occur inside cells, and tabs and semicolons hardly ever do.
+            score = {" ": count / 3, ",": count}.get(separator, widths.total() * 1.5)
+            if score > best[0]:
+                best = (score, separator, width)
+    return best[1:]
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    try:
+        return list(csv.reader(io.StringIO(text), delimiter=separator))
+    except csv.Error:  # one enormous cell
+        return [[text]]
+
+
+def _split(name: str, text: str, separator: str, width: int) -> list[pa.Array]:
+    """Arrow parses the rows of the usual width; titles and other ragged rows are put back among them."""
+    ragged: dict[int, list[str]] = {}
+
+    def keep(row: pyarrow.csv.InvalidRow) -> str:
+        # A line of words in a space-separated file is a title, not cells.
+        ragged[row.number - 1] = [row.text] if separator == " " else _rows(row.text, separator)[0]
+        return "skip"
+
+    if separator != " ":
+        text = _unpadded(text, separator)
+    names = [str(index) for index in range(width)]
+    content = text.encode("utf-8")
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=keep
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    columns = [column.combine_chunks() for column in table.columns]
+    return _merged(name, columns, ragged) if ragged else columns
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """A quote opens a quoted cell only straight after the separator."""
+    return re.sub(f'{re.escape(separator)} +"', f'{separator}"', text) if ' "' in text else text
+
+
+def _merged(name: str, columns: list[pa.Array], ragged: dict[int, list[str]]) -> list[pa.Array]:
+    regular = len(columns[0])
+    width = max(len(columns), *map(len, ragged.values()))
+    check_shape(name, regular + len(ragged), width)
+    is_ragged = np.zeros(regular + len(ragged), bool)
+    is_ragged[list(ragged)] = True
+    order = pa.array(np.where(is_ragged, regular + is_ragged.cumsum(), (~is_ragged).cumsum()) - 1)
+    columns = columns + [pa.nulls(regular, pa.string())] * (width - len(columns))
+    extra = [[row[index] if index < len(row) else "" for row in ragged.values()] for index in range(width)]
+    return [
+        pa.concat_arrays([column, pa.array(cells, pa.string())]).take(order)
+        for column, cells in zip(columns, extra, strict=True)
+    ]
+
+
+def _refuse_open_quote(name: str, columns: list[pa.Array]) -> None:
+    """A quote that is never closed swallows every later row."""
+    for column in columns:
+        row = pc.index(pc.match_substring(column, "\n"), True).as_py()
+        if row >= 0:
+            raise InputError(f'{name}, line {row + 1}: a quote (") is never closed. Close it or remove it.')

@@ -1,0 +1,182 @@
+"""Where the table is on a sheet: titles above it, its header, a row of units, and what follows it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dod.errors import InputError
+from dod.storage.tables.cells import GAP, UNQUANTIFIED
+from dod.storage.tables.grid import Grid, mask, matches
+from dod.storage.tables.headers import COMMON_UNIT, time_headers
+
+SAMPLE_ROWS = 200
+# A number, a date or a time, however it is spelled.
+VALUE = (
+    rf"[<>≤≥=+\-− ]*[.,]?\d[\d.,:/+\-etz '’\x{{a0}}\x{{202f}}]*(?:[ap]m|{COMMON_UNIT})?|{GAP}|{UNQUANTIFIED}"
+)
+SUMMARY = r"(?:(?:grand |sub)?totals?|sum|mean|average|avg|median|std|sd|st\.? ?dev|min|max|count):?"
+_UNIT_CELL = re.compile(rf"[(\[].*[)\]]|{COMMON_UNIT}|-|C|a\.?u\.?|AU|OD|(?:h+:)?mm(?::ss)?")
+
+
+@dataclass(frozen=True)
+class Outline:
+    headers: list[str]
+    body: Grid
+    above: list[list[str]]  # the rows over the header: first the cells above the body, then any others
+    notes: list[str]
+
+
+def find_outline(grid: Grid) -> Outline | None:
+    """None if the sheet is empty."""
+    filled = grid.filled()
+    rows = np.flatnonzero(filled.any(axis=1))
+    if not len(rows):
+        return None
+    head = grid.take(rows[:SAMPLE_ROWS])
+    header, start = _header_rows(head)
+    headers = _headers(head, header, start)
+    top = start if header is None else header
+    notes = [f"The header is on line {head.lines[top]}."] if header else []
+    if header is None:
+        notes.append(f"There is no header, so the columns are called {listed([h for h in headers if h])}.")
+
+    rows, left_out = _data_rows(grid, filled, rows[start:], headers)
+    if len(left_out):
+        notes.append(
+            f"Left out as comments, totals or repeated headers: {lines_in_words(grid.lines[left_out])}."
+        )
+    _refuse_overflow(grid, filled, rows, headers)
+    columns = [index for index, used in enumerate(filled[rows].any(axis=0)) if used or headers[index]]
+    order = columns + sorted(set(range(len(headers))) - set(columns))
+    above = [[cells[index] for index in order] for cells in map(head.row, range(top))]
+    names = [headers[index] or f"column {index + 1}" for index in columns]
+    return Outline(distinct(names), grid.take(rows, columns), above, notes)
+
+
+def _header_rows(head: Grid) -> tuple[int | None, int]:
+    """The header's row, if there is one, and the first row of data.
+
+    The header is the row with the most words standing over columns of numbers.
+    """
+    filled = head.filled()
+    value = matches(pa.concat_arrays(head.columns), VALUE).reshape(filled.shape[::-1]).T
+    word = filled & ~value
+    lower = slice(len(filled) // 2, None)
+    numeric = value[lower].sum(axis=0) > word[lower].sum(axis=0)
+    if not numeric.any():
+        numeric = value[1:].any(axis=0)
+    usual = numeric | (2 * filled[lower].sum(axis=0) > len(filled[lower]))
+    width = filled[:, usual].sum(axis=1)
+    wide = 2 * width > usual.sum()
+    naming = word[:, numeric].sum(axis=1)
+    data = wide & (naming == 0) & value[:, numeric].any(axis=1)
+
+    # Two full rows of data in succession end the search, unless a header of numbers only follows titles.
+    full = data & (width == usual.sum())
+    end = int(np.append(full[:-1] & full[1:], True).argmax())
+    candidates = [row for row in range(end + 1) if wide[row] and naming[row]]
+    if not candidates:
+        first = int(wide.argmax())
+        return (None, first) if data[first] else (first, first + 1)
+    header = max(candidates, key=lambda row: (naming[row], width[row], _names_time(head.row(row)), row))
+    if header - 1 in candidates and _is_units(head.row(header)):
+        header -= 1
+    has_units = header + 1 < len(filled) and naming[header + 1] and _is_units(head.row(header + 1))
+    return header, header + (2 if has_units else 1)
+
+
+def _names_time(cells: list[str]) -> bool:
+    return bool(time_headers(cells))
+
+
+def _is_units(cells: list[str]) -> bool:
+    written = [cell for cell in cells if cell]
+    units = sum(bool(_UNIT_CELL.fullmatch(cell)) for cell in written)
+    return 2 * units >= len(written) and not any(re.fullmatch(r"[\d.,]+", cell) for cell in written)
+
+
+def _headers(head: Grid, header: int | None, start: int) -> list[str]:
+    if header is None:
+        return _names_from_title(head, start)
+    names = [" ".join(cell.split()) for cell in head.row(header)]
+    names = [re.sub(r"^# ?(?=\w)", "", name) if index == 0 else name for index, name in enumerate(names)]
+    if start == header + 1:
+        return names
+    units = [re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in head.row(header + 1)]
+    return [
+        f"{name} ({unit})" if name and unit.strip("-") else name
+        for name, unit in zip(names, units, strict=True)
+    ]
+
+
+def _names_from_title(head: Grid, start: int) -> list[str]:
+    """Bare numbers take their names from a title that lists as many, such as "flow data (u1,u2,y)"."""
+    used = head.filled()[start:].any(axis=0)
+    names = [f"column {index + 1}" for index in range(used.sum())]
+    for row in range(start):
+        for found in re.findall(r"\w+(?:, ?\w+)+", ",".join(filter(None, head.row(row)))[:2000]):
+            if found.count(",") + 1 == len(names):
+                names = re.split(", ?", found)
+    remaining = iter(names)
+    return [next(remaining) if is_used else "" for is_used in used]
+
+
+def _data_rows(
+    grid: Grid, filled: NDArray[np.bool_], rows: NDArray[np.intp], headers: list[str]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Splits the rows under the header into data and the rest."""
+    named = [index for index, header in enumerate(headers) if header]
+    first = grid.columns[named[0]]
+    lone = filled[:, named].sum(axis=1) <= 1 if len(named) > 1 else np.zeros(len(filled), bool)
+    other = mask(pc.starts_with(first, "# ")) | (lone & mask(pc.starts_with(first, "#")))
+    for row in np.flatnonzero(mask(pc.equal(first, headers[named[0]])))[:10_000]:
+        other[row] |= grid.columns[named[-1]][row].as_py() == headers[named[-1]]
+    for row in rows[:-SAMPLE_ROWS:-1]:
+        opening = pa.array([next(filter(None, grid.row(row)))])
+        if not (matches(opening, SUMMARY)[0] or (lone[row] and not matches(opening, VALUE)[0])):
+            break
+        other[row] = True
+    return rows[~other[rows]], rows[other[rows]]
+
+
+def _refuse_overflow(
+    grid: Grid, filled: NDArray[np.bool_], rows: NDArray[np.intp], headers: list[str]
+) -> None:
+    """A number beyond the last header means that the row's cells have slipped. A remark there is harmless."""
+    beyond = max(index for index, header in enumerate(headers) if header) + 1
+    if grid.sheet is not None or beyond == len(headers):
+        return
+    slipped = rows[matches(grid.columns[beyond], r"[+-]?[\d.,]+(?:e[+-]?\d+)?")[rows]]
+    if len(slipped):
+        raise InputError(
+            f"{grid.name}, line {grid.lines[slipped[0]]}: {grid.row(slipped[0])[beyond]!r} stands beyond the last "
+            "header. Give its column a header, or put quotes around cells that hold the separator."
+        )
+
+
+def distinct(names: list[str]) -> list[str]:
+    """Numbers the repeats of a header, so that no column hides another."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        unique = name
+        while seen[unique]:
+            seen[name] += 1
+            unique = f"{name} #{seen[name]}"
+        seen[unique] += 1
+        result.append(unique)
+    return result
+
+
+def listed(items: list[str], most: int = 12) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(item[:60] for item in items[:most]) + more
+
+
+def lines_in_words(lines: NDArray[np.int64]) -> str:
+    return f"line{'s' * (len(lines) > 1)} {listed(list(map(str, lines)), 8)}"

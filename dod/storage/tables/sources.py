@@ -1,0 +1,114 @@
+"""From a path, an upload or a DataFrame to tables. The content decides the format, not the file's name."""
+
+import io
+import os
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile, ZipFile
+
+import pandas as pd
+import pyarrow as pa
+
+from dod.errors import InputError
+from dod.storage.tables.delimited import read_delimited
+from dod.storage.tables.grid import Grid
+from dod.storage.tables.limits import check_limit, check_shape
+from dod.storage.tables.outline import find_outline, listed
+from dod.storage.tables.table import Table, table_of_frame, table_of_grid
+from dod.storage.tables.workbook import check_extent, read_workbook
+
+
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+
+Source = str | os.PathLike[str] | Upload | pd.DataFrame | Mapping[str, Any]
+
+
+def read_table(source: Source, *, sheet: str | None = None, decimal: str | None = None) -> Table:
+    """One table. `decimal` ("." or ",") is needed only where the file itself leaves it open."""
+    tables = read_sheets(source, sheet=sheet, decimal=decimal)
+    # A sheet with no numbers is a cover or a page of remarks.
+    tables = [table for table in tables if any(map(table.is_numeric, table.headers))] or tables
+    if len(tables) > 1:
+        sheets = listed([str(table.grid.sheet) for table in tables])
+        raise InputError(f"The workbook has several tables. Choose one with the sheet option: {sheets}.")
+    return tables[0]
+
+
+def read_sheets(source: Source, *, sheet: str | None = None, decimal: str | None = None) -> list[Table]:
+    """Every table with rows in it: one for a file, or one for each sheet of a workbook."""
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
+    name, parts = _open(source, sheet)
+    tables = [_table(name, part, decimal) for part in parts]
+    with_rows = [table for table in tables if table is not None and table.frame.size]
+    if not with_rows:
+        raise InputError(f"{name} has no rows of data. It needs a header and at least one row under it.")
+    return with_rows
+
+
+def _table(name: str, part: Grid | pd.DataFrame, decimal: str | None) -> Table | None:
+    if isinstance(part, pd.DataFrame):
+        check_shape(name, *part.shape)
+        return table_of_frame(part, name, decimal)
+    outline = find_outline(part)
+    if outline is None:
+        return None
+    table = table_of_grid(outline.body, outline.headers, decimal)
+    return replace(table, notes=part.notes + outline.notes + table.notes, above=outline.above)
+
+
+def _open(source: Source, sheet: str | None) -> tuple[str, list[Grid] | list[pd.DataFrame]]:
+    if isinstance(source, pd.DataFrame | Mapping | list):
+        try:
+            return "The table", [pd.DataFrame(source)]
+        except ValueError as error:
+            raise InputError(f"The columns do not make a table: {error}.") from error
+    name, content = source if isinstance(source, Upload) else _load(Path(source))
+    check_limit(name, "bytes", len(content))
+    if content.startswith(b"PAR1"):
+        return name, [_read_parquet(name, content)]
+    if content.startswith(b"PK\x03\x04"):
+        return name, _read_archive(name, content, sheet)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):  # xls, or an xlsx with a password
+        return name, read_workbook(name, content, sheet)
+    return name, [read_delimited(name, content)]
+
+
+def _load(path: Path) -> Upload:
+    try:
+        check_limit(path.name, "bytes", path.stat().st_size)
+        return Upload(path.name, path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a table.") from error
+
+
+def _read_parquet(name: str, content: bytes) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+        about = file.metadata
+        check_shape(name, about.num_rows, about.num_columns)
+        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        check_limit(name, "bytes when unpacked", unpacked)
+        return file.read().to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} is a damaged Parquet file ({error}). Write it again.") from error
+
+
+def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid] | list[pd.DataFrame]:
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            check_limit(name, "bytes when unpacked", sum(member.file_size for member in archive.infolist()))
+            if "xl/workbook.xml" not in archive.namelist():
+                raise InputError(f"{name} is an archive, but not an xlsx workbook. Save it as xlsx or CSV.")
+            check_extent(name, archive)
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{name} is damaged ({error}). Save it again.") from error
+    return read_workbook(name, content, sheet)
