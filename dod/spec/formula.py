@@ -58,6 +58,7 @@ _NODES = (ast.Name, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolO
 _ALLOWED = (*_NODES, ast.Load, *_OPERATORS)
 _WORDS = ("and", "or", "not", "if", "else")
 _SPELLINGS = {"^": "**", "=": "==", "≤": "<=", "≥": ">=", "−": "-", "×": "*", "·": "*"}
+_QUOTED = "|".join(f"{mark}(?:[^{mark}]|{mark}{mark})+{mark}" for mark in "`'\"")
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
@@ -89,7 +90,7 @@ class Formula:
 
 
 def parse(text: str, names: Iterable[str] = ()) -> Formula:
-    """Read a formula. Any name may stand in backticks, and those among `names` also bare."""
+    """Read a formula. Any name may stand in backticks or quotes, and those among `names` also bare."""
     if len(text) > MAX_LENGTH:
         raise LimitError(f"A formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     source, real_names = _to_python(text, names)
@@ -160,7 +161,7 @@ def _to_python(text: str, names: Iterable[str]) -> tuple[str, list[str]]:
             source.append(_SPELLINGS.get(word, word))
         else:
             source.append(f"_{len(found)}")
-            found.append(word[1:-1].replace("``", "`") if kind == "quoted" else word)
+            found.append(word[1:-1].replace(2 * word[0], word[0]) if kind == "quoted" else word)
     return " ".join(source), found
 
 
@@ -168,7 +169,7 @@ def _token_pattern(names: Iterable[str]) -> re.Pattern[str]:
     odd = [name for name in names if quote(name) != name and re.search(r"[^\W\d]", re.sub(_NUMBER, "", name))]
     longest_first = "|".join(re.escape(name) for name in sorted(odd, key=len, reverse=True)) or "(?!)"
     return re.compile(
-        rf"(?P<quoted>`(?:[^`]|``)+`)|(?P<odd>(?:{longest_first})(?!\w))|(?P<number>{_NUMBER})"
+        rf"(?P<quoted>{_QUOTED})|(?P<odd>(?:{longest_first})(?!\w))|(?P<number>{_NUMBER})"
         r"|(?P<word>[^\W\d]\w*)|(?P<symbol>\*\*|[<>=!]=|[-+*/^<>=(),≤≥−×·])|(?P<other>\S)"
     )
 

@@ -1,9 +1,40 @@
-"""What to tell a user about a name that is not known."""
+"""Users' names: which are allowed, and what to say about one that is not known."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from dod.errors import InputError
+
+MAX_NAME = 120
 MOST_LISTED = 20
+
+_NOT_IN_FOLDER_NAMES = re.compile(r'[<>:"/\\|?*#%]|^\.|\.$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)', re.I)
+
+
+def check_label(name: str) -> str:
+    """The name of a factor, response, reactor or block: any one line of text."""
+    if not 0 < len(name) <= MAX_NAME or name != name.strip() or re.search(r"[\0-\x1f\ud800-\udfff]", name):
+        raise InputError(
+            f"The name {name!r:.150} must be one line of 1 to {MAX_NAME} characters, with no space at its ends."
+        )
+    return name
+
+
+def is_folder_name(name: str) -> bool:
+    """Whether `name` is exactly one folder on every system, and one segment of a URL."""
+    plain_text = name.isprintable() and name == name.strip() and 0 < len(name.encode("utf-8")) <= MAX_NAME
+    return plain_text and not _NOT_IN_FOLDER_NAMES.search(name)
+
+
+def check_folder_name(name: str) -> str:
+    """The name of a study, or of anything else that is kept in a folder called after it."""
+    if not is_folder_name(name):
+        raise InputError(
+            f"The name {name!r:.150} cannot name a folder. Use at most {MAX_NAME} letters, digits, spaces, "
+            "'-', '_' and '.', with a letter or digit at each end, and no device's name such as NUL."
+        )
+    return name
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> str:
