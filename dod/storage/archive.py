@@ -41,6 +41,8 @@ _STORABLE = {
     "dod.surrogates.forest": ["Forest"],
     "dod.surrogates.genetic.search": ["GeneticSearchCV"],
     "dod.surrogates.gep.estimator": ["GEP"],
+    "dod.surrogates.gaussian.process": ["GaussianProcess", "Hyperparameters"],
+    "dod.surrogates.gaussian.trend": ["Trend"],
     "dod.surrogates.kriging": ["Kriging"],
     "dod.surrogates.polynomial": ["Polynomial"],
     "dod.surrogates.rbf": ["RBF"],
