@@ -1,13 +1,14 @@
 """The one way that work reaches Dask, and that long work reports its progress."""
 
 import sys
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Union
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -15,16 +16,19 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]  # (name of the work, items done, items in all); raises to cancel
+Cluster = Union["Client", Callable[[], "Client | None"]]  # a client, or a function that gives the current one
 
 TASK_SECONDS = 0.1  # a task costs the scheduler about 2 ms, so shorter items travel together
+TASKS_PER_THREAD = 8  # sent ahead, so that no worker idles while we wait for the oldest result
+PATIENCE_SECONDS = 2  # how long we wait before we ask whether the cluster is still there
 
-_client: ContextVar["Client | None"] = ContextVar("client", default=None)
+_client: ContextVar[Cluster | None] = ContextVar("client", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 
 @contextmanager
-def using(client: "Client | None" = None, progress: Progress | None = None) -> Iterator[None]:
+def using(client: Cluster | None = None, progress: Progress | None = None) -> Iterator[None]:
     """Send this thread's work to `client`, and its progress to `progress`. What is left out stays as it is."""
     client_token = _client.set(client or _client.get())
     progress_token = _progress.set(progress or _progress.get())
@@ -58,14 +62,26 @@ def stream_tasks(
     """`run_tasks` one result at a time, in order, so that memory stays level however many items there are."""
     size = max(1, int(TASK_SECONDS / seconds))
     batches = [items[start : start + size] for start in range(0, len(items), size)]
-    client = _current_client() if seconds * len(items) >= TASK_SECONDS else None
-    results = _on_cluster(client, function, batches, name) if client else (_run(function, b) for b in batches)
     done = 0
     report(name, done, len(items))
+    if seconds * len(items) >= TASK_SECONDS and not _inside_task.get():
+        results = _on_cluster(function, batches, name, lambda: report(name, done, len(items)))
+    else:
+        results = (_run(function, batch) for batch in batches)
     for batch in results:
         done += len(batch)
         report(name, done, len(items))
         yield from batch
+
+
+def threads(client: "Client | None") -> int:
+    """How many tasks the cluster can run at once: 0 if it has no workers, or its scheduler does not answer."""
+    if not client or client.status != "running":
+        return 0
+    try:
+        return sum(client.nthreads(callback_timeout=PATIENCE_SECONDS).values())
+    except (OSError, RuntimeError, AttributeError):  # the last two come from a client in the act of closing
+        return 0
 
 
 def one_thread() -> Any:
@@ -90,11 +106,9 @@ def _run(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Resu
         _inside_task.reset(token)
 
 
-def _current_client() -> "Client | None":
-    if _inside_task.get():
-        return None
-    if client := _client.get():
-        return client
+def current_client() -> "Client | None":
+    if cluster := _client.get():
+        return cluster() if callable(cluster) else cluster
     if "distributed" not in sys.modules:  # nobody has made a client, and importing Dask is slow
         return None
     from distributed import default_client
@@ -106,13 +120,41 @@ def _current_client() -> "Client | None":
 
 
 def _on_cluster(
-    client: "Client", function: Callable[[Item], Result], batches: Sequence[Sequence[Item]], name: str
+    function: Callable[[Item], Result], batches: Sequence[Sequence[Item]], name: str, tick: Callable[[], None]
 ) -> Iterator[list[Result]]:
-    window = 8 * max(2, sum(client.nthreads().values()))
-    waiting: deque[Future] = deque()
-    for batch in batches:
-        waiting.append(client.submit(_run, function, batch, key=f"{name}-{uuid.uuid4().hex}"))
-        if len(waiting) >= window:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
+    """Each batch's results. While the cluster is away this process carries on, and hands back when it returns."""
+    sent: deque[Future] = deque()  # for the batches from `index` on
+    client, window, look_again = None, 0, 0.0
+    for index, batch in enumerate(batches):
+        if time.monotonic() >= look_again:
+            client = current_client()
+            window, look_again = TASKS_PER_THREAD * threads(client), time.monotonic() + PATIENCE_SECONDS
+        for later in batches[index + len(sent) : index + window]:
+            if not client or client.status != "running":
+                break
+            key = f"{name}-{uuid.uuid4().hex}"
+            # Short work goes first, so that a fit does not queue behind a sweep.
+            sent.append(client.submit(_run, function, later, key=key, priority=-len(batches)))
+        results = _collect(sent.popleft(), tick) if sent else None
+        if results is None:
+            sent.clear()
+            window = 0
+            results = _run(function, batch)
+        yield results
+
+
+def _collect(future: "Future", tick: Callable[[], None]) -> list[Any] | None:
+    """The task's results, or None if the cluster has lost it. The task's own exception is raised."""
+    from distributed import KilledWorker
+
+    while True:
+        try:
+            return future.result(timeout=PATIENCE_SECONDS)
+        except KilledWorker:
+            return None
+        except Exception:
+            if future.status == "error":
+                raise
+        if future.cancelled() or not threads(future.client):
+            return None
+        tick()

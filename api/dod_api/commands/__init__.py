@@ -1,0 +1,1 @@
+"""The commands of `dod`, a module for each feature."""

@@ -1,0 +1,166 @@
+"""`dod jobs`: long work that is recorded, on a data folder here or on a server."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dod import parallel
+from dod.errors import DodError, InputError
+from dod_api.terminal import (
+    DEFAULT_DATA,
+    AsJson,
+    DataOption,
+    Scheduler,
+    Workers,
+    note,
+    say,
+    show_json,
+    show_table,
+    working,
+)
+
+if TYPE_CHECKING:
+    from dod_cluster.jobs.ledger import Jobs
+
+    from dod_api.client import RemoteJobs
+    from dod_cluster.jobs.record import Job
+
+app = typer.Typer()
+group = typer.Typer(help="Submit, follow and cancel long work.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(group, name="jobs")
+
+JobId = Annotated[str, typer.Argument(metavar="ID")]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Use this server instead of a folder; its token is DOD_TOKEN."),
+]
+POLL_SECONDS = 0.3
+
+
+@group.command()
+def kinds() -> None:
+    """List the kinds of job, with their settings and input files."""
+    from dod_cluster.kinds import NAMES, find_kind
+
+    found = {name: find_kind(name) for name in NAMES}
+    rows = [
+        (n, k.summary, ", ".join(k.request.model_fields), k.inputs + k.optional_inputs)
+        for n, k in found.items()
+    ]
+    show_table(["kind", "does", "settings", "files"], rows)
+
+
+@group.command()
+def submit(
+    kind: str,
+    request: Annotated[Path | None, typer.Argument(help="The settings, in a JSON or TOML file.")] = None,
+    file: Annotated[list[str] | None, typer.Option(metavar="NAME=PATH", help="An input file.")] = None,
+    wait: Annotated[
+        bool, typer.Option(help="Without waiting, it is left to a server or to `resume`.")
+    ] = True,
+    data: DataOption = DEFAULT_DATA,
+    server: Server = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record a job, and see it through."""
+    from dod.spec.description import read_settings
+
+    if not all("=" in pair for pair in file or []):
+        raise InputError("Give each file as NAME=PATH, such as --file table=runs.csv.")
+    files = {name: Path(path) for name, path in (pair.split("=", 1) for pair in file or [])}
+    job = _jobs(data, server).submit(kind, read_settings(request) if request else {}, files)
+    if wait:
+        note(f"Job {job.id} is recorded. If this is interrupted: dod jobs resume {job.id}")
+        resume(job.id, data, server, scheduler, workers, as_json)
+    else:
+        _show(job, data, server, as_json)
+
+
+@group.command()
+def resume(
+    job_id: JobId,
+    data: DataOption = DEFAULT_DATA,
+    server: Server = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow a job to its end, and run it here if nobody else does."""
+    from contextlib import ExitStack
+
+    jobs = _jobs(data, server)
+    job = jobs.get(job_id)
+    with working(job.kind), ExitStack() as stack:
+        if not server and not job.ended:
+            from dod_cluster.host import hosted
+            from dod_cluster.jobs.runner import Runner
+
+            link = stack.enter_context(hosted(scheduler, workers))
+            stack.enter_context(Runner(_ledger(data), link, only=job_id).in_background())
+        while not (job := jobs.get(job_id)).ended:
+            if job.progress:
+                parallel.report(job.progress.name, job.progress.done, job.progress.total)
+            time.sleep(POLL_SECONDS)
+    _show(job, data, server, as_json)
+    if job.state != "done":
+        raise DodError(job.error or "The job was cancelled.")
+
+
+@group.command("list")
+def list_jobs(data: DataOption = DEFAULT_DATA, server: Server = None, as_json: AsJson = False) -> None:
+    """List the newest jobs."""
+    jobs = _jobs(data, server).recent()
+    if as_json:
+        return show_json({"jobs": jobs})
+    rows = [(job.id, job.kind, _state(job), f"{job.submitted.astimezone():%Y-%m-%d %H:%M}") for job in jobs]
+    show_table(["id", "kind", "state", "submitted"], rows)
+
+
+@group.command()
+def show(
+    job_id: JobId, data: DataOption = DEFAULT_DATA, server: Server = None, as_json: AsJson = False
+) -> None:
+    """Show a job's state, result and files."""
+    _show(_jobs(data, server).get(job_id), data, server, as_json)
+
+
+@group.command()
+def cancel(
+    job_id: JobId, data: DataOption = DEFAULT_DATA, server: Server = None, as_json: AsJson = False
+) -> None:
+    """Stop a job."""
+    _show(_jobs(data, server).cancel(job_id), data, server, as_json)
+
+
+def _jobs(data: Path, server: str | None) -> "Jobs | RemoteJobs":
+    from dod_api.client import Client
+
+    return Client(server).jobs if server else _ledger(data)
+
+
+def _ledger(data: Path) -> "Jobs":
+    from dod_cluster.jobs.ledger import Jobs
+
+    from dod_cluster.folder import DataFolder
+
+    return Jobs(DataFolder(data.resolve()))
+
+
+def _state(job: "Job") -> str:
+    step = job.progress
+    return f"{job.state}: {step.name}, {step.done}/{step.total}" if step and not job.ended else job.state
+
+
+def _show(job: "Job", data: Path, server: str | None, as_json: bool) -> None:
+    if as_json:
+        return show_json(job)
+    say(f"Job {job.id} ({job.kind}) is {_state(job)}. {job.error or ''}")
+    if job.result is not None:
+        show_json(job.result)
+    folder = f"{server}/v1/jobs/{job.id}/files" if server else _ledger(data).workspace(job.id).folder
+    for name in job.files:
+        say(f"{folder}/{name}")

@@ -1,0 +1,56 @@
+"""`dod serve`, and the keys for a cluster beyond this machine."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dod_api.terminal import DEFAULT_DATA, DataOption, Scheduler, Token, Workers, say
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    data: DataOption = DEFAULT_DATA,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    token: Token = None,
+    certificate: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Serve HTTPS: a PEM file with key and chain."),
+    ] = None,
+) -> None:
+    """Serve studies to reactors over HTTP.
+
+    It starts a Dask cluster on this machine, with a worker for each core, unless it is given a scheduler.
+    """
+    from dod_api.server.listening import check_token, listen, url_of, web_server
+    from dod_cluster.host import hosted
+
+    check_token(host, token)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("dod").setLevel(logging.INFO)
+    with suppress(KeyboardInterrupt), listen(host, port) as listener, hosted(scheduler, workers) as link:
+        from dod_api.server.app import create_app
+
+        server = web_server(create_app(data, link, token or None), certificate)
+        url = url_of(listener, secure=bool(certificate))
+        say(f"Serving {data} at {url}\nAPI documentation: {url}/docs")
+        if link:
+            say(f"Dask dashboard: {link.dashboard}" if link.dashboard else f"Dask scheduler: {link.address}")
+        server.run([listener])
+
+
+@app.command()
+def keys(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the keys.")]) -> None:
+    """Make the TLS keys for a Dask cluster of several hosts."""
+    from dod_cluster.addresses import write_keys
+
+    write_keys(folder)
+    say(f"Copy {folder.resolve()} to the same path on every host, and set DASK_CONFIG to it there and here.")
+    say("The certificate lasts a year. Whoever can read dask.key can run code on the cluster.")

@@ -1,0 +1,132 @@
+"""What all commands share: common options, tables for people, JSON for programs, and progress bars.
+
+Results go to standard output; progress and notes go to standard error. No text is read as rich markup.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dod import parallel
+from dod.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON instead of tables.")]
+StudyFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
+DataOption = Annotated[Path, typer.Option("--data", metavar="DIR", help="The folder of studies and jobs.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", envvar="DOD_SCHEDULER", help="Join this Dask scheduler, or `slurm`."),
+]
+Workers = Annotated[int | None, typer.Option(min=0, help="Dask workers to start; 0 works without Dask.")]
+Token = Annotated[str | None, typer.Option(envvar="DOD_TOKEN", help="The secret that callers must send.")]
+
+DEFAULT_DATA = Path("studies")
+
+
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    screen = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not screen.is_terminal:
+        screen.width = 400  # a pipe or a file has no edge to fold at
+    return screen
+
+
+def say(text: str) -> None:
+    """A line of the result."""
+    console().print(printable(text), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """A remark beside the result, which leaves `--json` output clean."""
+    console(stderr=True).print(printable(text), soft_wrap=True, style="dim")
+
+
+def show_json(value: Any) -> None:
+    """Pydantic models, arrays and plain values, as the server would send them."""
+    from dod_api.encoding import to_json
+
+    typer.echo(to_json(value, indent=2))
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+    from rich import box
+    from rich.table import Table
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, name in enumerate(columns):
+        words = any(isinstance(row[index], str) for row in rows)
+        table.add_column(printable(name), justify="left" if words else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(cell, row))
+    if title:
+        console().print(printable(title), style="bold", soft_wrap=True)
+    console().print(table)
+
+
+def cell(value: Any) -> str:
+    """A value for people: four significant digits, and a dash for a gap."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell, value))
+    return printable(str(value))
+
+
+def printable(text: str) -> str:
+    """Users' names must not be able to steer the terminal with control characters."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def names(text: str | None) -> list[str] | None:
+    """The value of an option such as `--factors pH,acid_mM`."""
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def numbers(text: str | None) -> list[float] | None:
+    """The value of an option such as `--times 0,1.5,3`."""
+    try:
+        return None if text is None else [float(word) for word in names(text) or []]
+    except ValueError:
+        raise InputError(f"{text!r} is not a list of numbers. Write it like 0,1.5,3.") from None
+
+
+@contextmanager
+def working(what: str, scheduler: str | None = None, workers: int | None = 0) -> Iterator[None]:
+    """Show a spinner for `what` and a bar for each loop inside it, while the work runs on the chosen cluster.
+
+    With no `scheduler`, `workers` local processes start: None is one a core, and 0 keeps the work in this
+    process, which is quickest for anything under some ten seconds.
+    """
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    screen = console(stderr=True)
+    label, count = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[count]}"))
+    columns = SpinnerColumn(), label, BarColumn(), count, TimeElapsedColumn()
+    display = Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+    bars: dict[str, Any] = {}
+
+    def advance(name: str, done: int, total: int) -> None:
+        if name not in bars:
+            bars[name] = display.add_task(printable(name), count="")
+        display.update(bars[name], completed=done, total=total, count=f"{done}/{total}", visible=done < total)
+
+    with display, ExitStack() as stack:
+        display.add_task(printable(what), total=None, count="")
+        client = None
+        if scheduler or workers != 0:
+            from dod_cluster.clusters import connect
+
+            client = stack.enter_context(connect(scheduler, workers))
+        with parallel.using(client, advance):
+            yield

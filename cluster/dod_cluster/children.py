@@ -1,0 +1,42 @@
+"""Helper processes that never outlive the process that started them, even after `kill -9`."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+class Child:
+    """Runs `function(pipe, *arguments)` in a new process. The function should end when its pipe closes."""
+
+    def __init__(self, function: Callable[..., None], *arguments: Any, grace: float = 0) -> None:
+        """`grace` is how many seconds the function gets to tidy up, once it is no longer wanted."""
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_main, args=(function, theirs, arguments, grace))
+        self._grace = grace
+        self.process.start()
+        theirs.close()
+
+    def stop(self) -> None:
+        self.pipe.close()
+        self.process.join(self._grace)
+        self.process.kill()
+        self.process.join()
+
+
+def _main(function: Callable[..., None], pipe: Connection, arguments: tuple[Any, ...], grace: float) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us all; the parent decides who stops when
+    threading.Thread(target=_follow_parent, args=(grace,), daemon=True).start()
+    function(pipe, *arguments)
+
+
+def _follow_parent(grace: float) -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    threading.Event().wait(grace)
+    os._exit(1)

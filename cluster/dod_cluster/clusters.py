@@ -1,0 +1,145 @@
+"""Start a Dask cluster, on this machine or through Slurm, or join one that runs already."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from dod import parallel
+from dod.errors import InputError
+from dod_cluster.addresses import LOOPBACK, secured
+
+if TYPE_CHECKING:
+    from distributed import Client, Security
+
+CONNECT_SECONDS = 10
+RETRY_SECONDS = 1
+ANY_PORT = f"{LOOPBACK}:0"  # left to itself, Dask serves HTTP on every interface
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Link:
+    """What any of our processes needs to reach the cluster."""
+
+    address: str
+    security: "Security"
+    dashboard: str | None = None
+    queued: bool = False  # its workers wait in a batch queue, perhaps for hours
+
+    def client(self) -> "Client":
+        from distributed import Client
+
+        return Client(self.address, security=self.security, timeout=CONNECT_SECONDS, set_as_default=False)
+
+
+@contextmanager
+def open_cluster(
+    scheduler: str | None = None, workers: int | None = None, dashboard: bool = False
+) -> Iterator[Link]:
+    """`scheduler` is an address, "slurm", or None for `workers` local processes (by default one a core)."""
+    if scheduler not in (None, "slurm"):
+        yield Link(*secured(str(scheduler)))
+        return
+    with _slurm(workers, dashboard) if scheduler else _local(workers, dashboard) as cluster:
+        link = cluster.dashboard_link if dashboard else None
+        yield Link(cluster.scheduler_address, cluster.security, link, queued=bool(scheduler))
+
+
+@contextmanager
+def connect(scheduler: str | None = None, workers: int | None = None) -> Iterator["Client"]:
+    """Run this thread's work on a cluster, which `open_cluster` chooses."""
+    with open_cluster(scheduler, workers) as link, reach(link) as client, parallel.using(client):
+        if link.queued:
+            wait_for_a_worker(client)
+        yield client
+
+
+def reach(link: Link) -> "Client":
+    try:
+        return link.client()
+    except OSError as error:
+        raise InputError(
+            f"No Dask scheduler answers at {link.address} ({error.__cause__ or error}). "
+            "Check the address and the TLS keys, or leave it out to work on this machine."
+        ) from error
+
+
+def wait_for_a_worker(client: "Client | None") -> None:
+    while not parallel.threads(client):
+        parallel.report("waiting for a worker", 0, 1)
+        threading.Event().wait(RETRY_SECONDS)
+    parallel.report("waiting for a worker", 1, 1)
+
+
+class Connection:
+    """A client for a process that outlives schedulers: it connects again, in the background, after each loss."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._client: Client | None = None
+        self.tried = threading.Event()  # set once the first attempt has ended, either way
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # a traceback for every attempt
+        threading.Thread(target=self._keep, daemon=True).start()
+
+    def client(self) -> "Client | None":
+        return self._client
+
+    def _keep(self) -> None:
+        while True:
+            with suppress(OSError):
+                if not self._client or self._client.status == "closed":
+                    self._client = self._link.client()
+            self.tried.set()
+            threading.Event().wait(RETRY_SECONDS)
+
+
+def _local(workers: int | None, dashboard: bool) -> Any:
+    from dask.system import CPU_COUNT
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers or CPU_COUNT,
+        threads_per_worker=1,  # our tasks hold the GIL
+        host=LOOPBACK,
+        dashboard_address=ANY_PORT,
+        worker_dashboard_address=ANY_PORT,
+        scheduler_kwargs={"dashboard": dashboard},
+        env=ONE_THREAD,
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextmanager
+def _slurm(jobs: int | None, dashboard: bool) -> Iterator[Any]:
+    """Queue, cores, memory and interface come from `jobqueue.slurm` in Dask's configuration."""
+    import dask.config
+    from dask_jobqueue import SLURMCluster
+
+    settings = dask.config.get("jobqueue.slurm")
+    if not (settings["cores"] and settings["memory"]):
+        raise InputError(
+            "Slurm needs the cores and the memory of one job. Set them under jobqueue.slurm in a YAML file "
+            "in ~/.config/dask, or in the folder that DASK_CONFIG names."
+        )
+    shared = settings["shared-temp-directory"] or Path.cwd()  # the workers read their TLS keys from here
+    scheduler = {"dashboard_address": ANY_PORT, "dashboard": dashboard, **settings["scheduler-options"]}
+    with (
+        TemporaryDirectory(prefix=".dod-keys-", dir=shared) as keys,
+        SLURMCluster(
+            security=True,
+            processes=settings["processes"] or settings["cores"],
+            shared_temp_directory=keys,
+            scheduler_options=scheduler,
+            worker_extra_args=["--dashboard-address", ANY_PORT, *settings["worker-extra-args"]],
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        cluster.adapt(
+            minimum_jobs=jobs or 1, maximum_jobs=jobs or 1
+        )  # replaces jobs that reach their walltime
+        yield cluster
