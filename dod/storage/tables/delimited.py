@@ -21,6 +21,8 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 # Left to choose among all encodings, the detector reads a short header's "°C" as Chinese.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SAMPLE_LINES = 300
+SAMPLE_CHARACTERS = 2_000_000
+_NUMBER = re.compile(r"(?i) *[<+\-−]?\d{1,30}(?:[.,:]\d{1,30}){0,3}(?:e[+-]?\d+)?(?: ?[^\d\s,;|]{1,4})? *")
 FORMULA_START = r"'*[=+\-@]"  # exports put an apostrophe before such text, and reading takes it off
 
 
@@ -61,19 +63,21 @@ def _single_spaced(text: str) -> str:
 
 
 def _separator(text: str) -> tuple[str, int]:
-    """The separator that splits most lines into one number of cells, and that number."""
-    sample = "".join(islice(io.StringIO(text[:1_000_000]), SAMPLE_LINES))
-    best = (0.0, ",", 1)
+    """The separator that leaves the most whole numbers between its marks, and the usual count of cells."""
+    sample = "".join(islice(io.StringIO(text[:SAMPLE_CHARACTERS]), SAMPLE_LINES))
+    best, best_score = (",", 1), (0.0, 0)
     for separator in SEPARATORS:
         lines = _single_spaced(sample + "\n") if separator == " " else sample
-        widths = Counter(len(row) for row in _rows(lines, separator) if len(row) > 1)
-        if widths:
-            width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
-            # Spaces also occur inside cells, and tabs and semicolons hardly ever do.
-            score = {" ": count / 3, ",": count}.get(separator, widths.total() * 1.5)
-            if score > best[0]:
-                best = (score, separator, width)
-    return best[1:]
+        rows = [row for row in _rows(lines, separator) if len(row) > 1]
+        if not rows:
+            continue
+        width, count = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]))
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for row in rows for cell in row[:50])
+        # Spaces are also found inside cells, so they need a clear lead.
+        score = (numbers / 3, 0) if separator == " " else (numbers, count)
+        if score > best_score:
+            best, best_score = (separator, width), score
+    return best
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 TIME_UNITS = {
     "ms": "ms",
@@ -15,16 +17,19 @@ TIME_UNITS = {
 _AMOUNT = r"[kmµμun]?(?:g|mol|L|l)"
 COMMON_UNIT = (
     rf"(?i:{'|'.join(TIME_UNITS)}|deg ?[CF]|rpm|m?bar|psi|atm|ppm|ppb|pct|percent|eq|equiv)"
-    rf"|[°º] ?[CF]|℃|K|[kM]?Pa|[mµμun]?M|(?:mol|wt|vol|area)? ?%|{_AMOUNT}(?:(?:/|_per_|_)(?:{_AMOUNT}|h|min|s))?"
+    r"|[°º] ?[CF]|℃|K|[kM]?Pa|[mµμun]?M|(?:mol|wt|vol|area)? ?%"
+    rf"|{_AMOUNT}(?:(?:/|_per_|_)(?:{_AMOUNT}|h|min|s))?"
 )
 _BRACKETED = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]+)\])")
 _SUFFIXED = re.compile(rf"(.+?)(?:\s+in\s+|\s*[/,]\s*|[_\s]+)({COMMON_UNIT}|[CF])")
 _AFTER_SLASH = re.compile(r"(.+?) / (\S.{0,19})")
 LONGEST_HEADER = 200
+CACHED_HEADERS = 50_000
 
 TIME_NAMES = {"time", "t", "elapsed", "elapsedtime", "timestamp", "datetime", "zeit", "temps", "tiempo"}
 
 
+@lru_cache(CACHED_HEADERS)
 def key(name: str) -> str:
     """A name regardless of letter case, spacing and punctuation between words."""
     plain = unicodedata.normalize("NFKC", name).casefold()
@@ -35,6 +40,7 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).casefold())
 
 
+@lru_cache(CACHED_HEADERS)
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Time (min)`, `time / min` and `time_min` are all ("time", "min")."""
     if len(header) > LONGEST_HEADER:
@@ -92,3 +98,22 @@ def time_headers(headers: Iterable[str]) -> list[str]:
 
 def _in_time(header: str) -> bool:
     return (split_unit(header)[1] or "").casefold() in TIME_UNITS
+
+
+def distinct(names: list[str]) -> list[str]:
+    """Numbers the repeats of a header, so that no column hides another."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        unique = name
+        while seen[unique]:
+            seen[name] += 1
+            unique = f"{name} #{seen[name]}"
+        seen[unique] += 1
+        result.append(unique)
+    return result
+
+
+def listed(items: list[str], most: int = 12) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(item[:60] for item in items[:most]) + more

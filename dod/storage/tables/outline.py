@@ -1,7 +1,6 @@
 """Where the table is on a sheet: titles above it, its header, a row of units, and what follows it."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from dod.errors import InputError
 from dod.storage.tables.cells import GAP, UNQUANTIFIED
 from dod.storage.tables.grid import Grid, mask, matches
-from dod.storage.tables.headers import COMMON_UNIT, time_headers
+from dod.storage.tables.headers import COMMON_UNIT, distinct, listed, time_headers
 
 SAMPLE_ROWS = 200
 # A number, a date or a time, however it is spelled.
@@ -133,12 +132,16 @@ def _data_rows(
     named = [index for index, header in enumerate(headers) if header]
     first = grid.columns[named[0]]
     lone = filled[:, named].sum(axis=1) <= 1 if len(named) > 1 else np.zeros(len(filled), bool)
-    other = mask(pc.starts_with(first, "# ")) | (lone & mask(pc.starts_with(first, "#")))
-    for row in np.flatnonzero(mask(pc.equal(first, headers[named[0]])))[:10_000]:
-        other[row] |= grid.columns[named[-1]][row].as_py() == headers[named[-1]]
+    other = mask(pc.starts_with(first, "#"))
+    if other.any():  # a comment, unless numbers follow: runs are called "#1" too
+        other &= ~np.any([matches(grid.columns[index], VALUE) for index in named], axis=0)
+    is_header = [mask(pc.equal(grid.columns[index], headers[index])) for index in (named[0], named[-1])]
+    other |= is_header[0] & is_header[1]
     for row in rows[:-SAMPLE_ROWS:-1]:
-        opening = pa.array([next(filter(None, grid.row(row)))])
-        if not (matches(opening, SUMMARY)[0] or (lone[row] and not matches(opening, VALUE)[0])):
+        column = grid.columns[filled[row].argmax()]
+        opening = column[row : row + 1]
+        is_total = matches(opening, SUMMARY)[0] and mask(pc.equal(column, opening[0])).sum() == 1
+        if not (other[row] or is_total or (lone[row] and not matches(opening, VALUE)[0])):
             break
         other[row] = True
     return rows[~other[rows]], rows[other[rows]]
@@ -157,25 +160,6 @@ def _refuse_overflow(
             f"{grid.name}, line {grid.lines[slipped[0]]}: {grid.row(slipped[0])[beyond]!r} stands beyond the last "
             "header. Give its column a header, or put quotes around cells that hold the separator."
         )
-
-
-def distinct(names: list[str]) -> list[str]:
-    """Numbers the repeats of a header, so that no column hides another."""
-    seen: Counter[str] = Counter()
-    result = []
-    for name in names:
-        unique = name
-        while seen[unique]:
-            seen[name] += 1
-            unique = f"{name} #{seen[name]}"
-        seen[unique] += 1
-        result.append(unique)
-    return result
-
-
-def listed(items: list[str], most: int = 12) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(item[:60] for item in items[:most]) + more
 
 
 def lines_in_words(lines: NDArray[np.int64]) -> str:

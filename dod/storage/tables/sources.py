@@ -15,8 +15,9 @@ import pyarrow as pa
 from dod.errors import InputError
 from dod.storage.tables.delimited import read_delimited
 from dod.storage.tables.grid import Grid
+from dod.storage.tables.headers import listed
 from dod.storage.tables.limits import check_limit, check_shape
-from dod.storage.tables.outline import find_outline, listed
+from dod.storage.tables.outline import find_outline
 from dod.storage.tables.table import Table, table_of_frame, table_of_grid
 from dod.storage.tables.workbook import check_extent, read_workbook
 

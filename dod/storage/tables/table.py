@@ -1,6 +1,7 @@
 """One table, typed, which can still say where each cell came from."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 
 from dod.errors import InputError
 from dod.storage.tables.cells import NotNumbers, Numbers, decimal_mark, read_numbers
-from dod.storage.tables.grid import Grid, as_text, grid_of_values
-from dod.storage.tables.headers import matching, split_unit
-from dod.storage.tables.outline import distinct, lines_in_words, listed
+from dod.storage.tables.grid import Grid, as_text, grid_of_values, matches
+from dod.storage.tables.headers import COMMON_UNIT, distinct, listed, matching, split_unit
+from dod.storage.tables.outline import lines_in_words
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ class Table:
     def is_numeric(self, header: str) -> bool:
         return self.frame[header].dtype.kind in "fiu"
 
+    def holds_numbers(self, header: str) -> bool:
+        """Whether it is meant to. One mistyped cell does not make labels of numbers: `numbers` refuses it."""
+        if header not in self.faults:
+            return self.is_numeric(header)
+        cells = self.written[header].drop_null()[:1000]
+        return 2 * matches(cells, rf"[<>+-]?\d[\d.,]*(?:e[+-]?\d+)? ?(?-i:{COMMON_UNIT})?").sum() > len(cells)
+
     def numbers(self, name: str) -> NDArray[np.float64]:
         """(rows,) finite numbers, with NaN for gaps; anything else is refused with its line."""
         header = self.column(name)
@@ -78,6 +86,19 @@ class Table:
             return self.written[header].to_pandas()
         codes, values = self.frame[header].factorize()
         return pd.Series(np.array([*map(as_text, values), None], object)[codes])
+
+    def take(self, rows: NDArray[np.intp], headers: list[str]) -> "Table":
+        def only(entries: dict[str, Any]) -> dict[str, Any]:
+            return {header: entries[header] for header in headers if header in entries}
+
+        return Table(
+            self.frame[headers].iloc[rows].reset_index(drop=True),
+            only(self.units),
+            [],
+            replace(self.grid, columns=[], lines=self.grid.lines[rows]),
+            {header: cells.take(rows) for header, cells in only(self.written).items()},
+            only(self.faults),
+        )
 
     def where(self, row: int | np.integer) -> str:
         return f"{self.name}, line {self.grid.lines[row]}"

@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.headers import TIME_UNITS, key, time_headers, words
-from dod.storage.tables.outline import listed
+from dod.storage.tables.headers import TIME_UNITS, key, listed, time_headers, words
 from dod.storage.tables.table import Table
 from dod.storage.tables.units import SECONDS, convert
 

@@ -1,0 +1,70 @@
+"""A study's runs as one long table, which `read_runs` reads back as it was."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dod.records.run import OPEN, Run
+from dod.spec import Spec
+from dod.storage.tables.headers import key, matching, split_unit
+
+
+def runs_table(spec: Spec, runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run and time. A run with no measurements has one row, with no time."""
+    uses = Counter(name for run in runs for name in {run.label, run.id})
+    names = [run.label if run.label and uses[run.label] == 1 else run.id for run in runs]
+    about = [
+        {"run": name, **_books(spec, state=run.state, block=run.block, reactor=run.reactor)}
+        | _settings(spec, run.conditions)
+        | _settings(spec, run.achieved, "achieved ")
+        for name, run in zip(names, runs, strict=True)
+    ]
+    return _long(spec, about, [run.data for run in runs])
+
+
+def run_sheet(spec: Spec, runs: Sequence[Run]) -> pd.DataFrame:
+    """The open runs among `runs`, with a row for each sample to take and empty cells for the responses."""
+    runs = [run for run in runs if run.state in OPEN]
+    about = [
+        {"run": run.id, **_books(spec, reactor=run.reactor)} | _settings(spec, run.conditions) for run in runs
+    ]
+    return _long(spec, about, [{"time": run.sample_times} for run in runs])
+
+
+def _long(
+    spec: Spec, about: list[dict[str, Any]], data: Sequence[Mapping[str, Sequence[Any]]]
+) -> pd.DataFrame:
+    counts = [max(len(curves["time"]), 1) for curves in data]
+    frame = pd.DataFrame(about).dropna(axis=1, how="all") if about else pd.DataFrame({"run": []})
+    frame = frame.loc[frame.index.repeat(counts)].reset_index(drop=True)
+    for name, unit in {"time": spec.time.unit, **{n: r.unit for n, r in spec.responses.items()}}.items():
+        values = (curves.get(name) or [None] * count for curves, count in zip(data, counts, strict=True))
+        frame[_header(name, unit)] = np.array(list(chain.from_iterable(values)), float)
+    return frame
+
+
+def _books(spec: Spec, **entries: str | None) -> dict[str, str | None]:
+    """A factor may itself be called block or state."""
+    taken = [*spec.factors, *spec.responses]
+    return {f"run {name}" if matching(name, taken) else name: entry for name, entry in entries.items()}
+
+
+def _settings(spec: Spec, settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    cells = {}
+    for name, factor in spec.factors.items():
+        if name in settings and factor.profile:
+            knots = factor.numbers([settings[name]], name)[0]
+            cells |= {_header(f"{prefix}{name}_{n}", factor.unit): knot for n, knot in enumerate(knots, 1)}
+        elif name in settings:
+            cells[_header(prefix + name, factor.unit)] = settings[name]
+    return cells
+
+
+def _header(name: str, unit: str) -> str:
+    if not unit or key(split_unit(name)[1] or "") == key(unit):
+        return name
+    return f"{name} [{unit}]" if "(" in unit else f"{name} ({unit})"
