@@ -1,0 +1,140 @@
+"""The measurements as an xarray cube, and the one way to publish a zarr folder."""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from sqlite3 import Row
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from filelock import FileLock
+
+from dod.arrays import Array
+from dod.spec import Spec
+from dod.storage.database import flush, storage_errors
+from dod.storage.ledger import Ledger, Page
+from dod.storage.uploads import Curves
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FOLDER = "cube.zarr"
+FORMAT = 1
+SMALL = 20_000_000  # cells: up to here, the runs share one time axis however many gaps that leaves
+SPARSEST = 4  # cells per reading, in a larger cube
+
+
+@contextmanager
+def publishing(path: Path) -> Iterator[Path]:
+    """A draft folder to fill. If the block ends well, it takes the place of `path` whole.
+
+    Two renames do this on every system; a symbolic link would need special rights on Windows.
+    """
+    draft, retired = (path.with_name(f".{path.name}.{part}") for part in ("draft", "retired"))
+    with storage_errors(path), FileLock(path.with_name(f".{path.name}.lock")):
+        for leftover in (draft, retired):
+            shutil.rmtree(leftover, ignore_errors=True)
+        try:
+            yield draft
+            for file in filter(Path.is_file, draft.rglob("*")):
+                flush(file)
+            if path.exists():
+                path.rename(retired)
+            draft.rename(path)
+        finally:
+            for leftover in (draft, retired):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+
+def write_zarr(dataset: "xr.Dataset", path: Path, **options: Any) -> Any:
+    """Format 2, whose text labels and single index of metadata every zarr reader takes without a warning."""
+    return dataset.to_zarr(path, mode="w-", zarr_format=2, consolidated=True, **options)
+
+
+def is_current(ledger: Ledger, path: Path) -> bool:
+    try:
+        published = json.loads((path / ".zattrs").read_text(encoding="utf-8"))["revision"]
+    except (OSError, ValueError, KeyError):
+        return False
+    return published == ledger.read(lambda page: page.revision)
+
+
+def publish(ledger: Ledger, path: Path) -> None:
+    with publishing(path) as draft:
+        cube = build(ledger)  # under the lock, so that an older cube never replaces a newer one
+        # One chunk each: a lazy reader of a replaced cube then fails, and cannot mix old chunks with new.
+        encoding = {name: {"chunks": tuple(max(1, n) for n in v.shape)} for name, v in cube.variables.items()}
+        write_zarr(cube, draft, encoding=encoding, write_empty_chunks=True)
+
+
+def build(ledger: Ledger) -> "xr.Dataset":
+    """Users' names are labels, never the names of variables, which zarr turns into paths."""
+    import xarray as xr
+
+    spec, revision, rows, curves = ledger.read(_contents)
+    responses = list(dict.fromkeys([*spec.responses, *(name for run in curves for name in run)]))
+    units = [spec.responses[name].unit if name in spec.responses else "" for name in responses]
+    cube = xr.Dataset(attrs={"name": spec.name, "format": FORMAT, "revision": revision})
+    cube.coords["run"] = _text([row["id"] for row in rows])
+    cube.coords["response"] = _text(responses)
+    cube.coords["unit"] = "response", _text(units)
+    cube.coords["state"] = "run", _text(["excluded" if row["excluded"] else row["state"] for row in rows])
+    for name in ("label", "reactor", "block"):
+        cube.coords[name] = "run", _text([row[name] or "" for row in rows])
+    _add_values(cube, curves, responses)
+    cube["time"].attrs["unit"] = spec.time.unit  # not `units`, by which xarray turns hours into durations
+    _add_conditions(cube, spec, rows)
+    cube.attrs["spec"] = spec.model_dump_json(exclude_none=True)
+    return cube
+
+
+def _contents(page: Page) -> tuple[Spec, int, list[Row], list[Curves]]:
+    rows = page.rows()
+    return page.spec, page.revision, rows, [page.curves(row) for row in rows]
+
+
+def _add_values(cube: "xr.Dataset", curves: list[Curves], responses: list[str]) -> None:
+    own = [np.unique(np.concatenate([[], *(curve[:, 0] for curve in run.values())])) for run in curves]
+    shared = np.unique(np.concatenate([[], *own]))
+    longest = max(map(len, own), default=0)
+    if len(curves) * len(shared) * len(responses) <= SMALL or len(shared) <= SPARSEST * longest:
+        along, axes = "time", [shared] * len(curves)
+        cube.coords["time"] = shared
+    else:
+        along, axes = "sample", own
+        padded = [np.pad(times, (0, longest - len(times)), constant_values=np.nan) for times in own]
+        cube.coords["time"] = ("run", "sample"), np.array(padded)
+    length = cube.sizes[along]
+    values = np.full((len(curves), length, len(responses)), np.nan)
+    counts = np.zeros(values.shape, dtype=np.int32)
+    for i, (run, axis) in enumerate(zip(curves, axes, strict=True)):
+        for j, name in enumerate(responses):
+            if name in run:
+                times, starts, repeats = np.unique(run[name][:, 0], return_index=True, return_counts=True)
+                at = np.searchsorted(axis, times)
+                values[i, at, j], counts[i, at, j] = (
+                    np.add.reduceat(run[name][:, 1], starts) / repeats,
+                    repeats,
+                )
+    cube["value"] = ("run", along, "response"), values
+    cube["assays"] = ("run", along, "response"), counts
+
+
+def _add_conditions(cube: "xr.Dataset", spec: Spec, rows: list[Row]) -> None:
+    requested = [json.loads(row["conditions"]) for row in rows]
+    actual = [asked | json.loads(row["achieved"]) for asked, row in zip(requested, rows, strict=True)]
+    columns = [(name, factor, knot) for name, factor in spec.factors.items() for knot in range(factor.width)]
+    cube.coords["factor"] = _text([f"{name}[{knot + 1}]" if f.profile else name for name, f, knot in columns])
+    cube.coords["factor_unit"] = "factor", _text([factor.unit for _, factor, _ in columns])
+    named = np.array([factor.categorical for _, factor, _ in columns])
+    for variable, conditions in (("condition", actual), ("requested", requested)):
+        numbers = [f.numbers([run[name] for run in conditions], name) for name, f in spec.factors.items()]
+        cube[variable] = ("run", "factor"), np.where(named, np.nan, np.hstack(numbers))
+    levels = [str(run[name]) if factor.categorical else "" for run in actual for name, factor, _ in columns]
+    cube["level"] = ("run", "factor"), _text(levels).reshape(len(rows), len(columns))
+
+
+def _text(labels: Sequence[str]) -> Array:
+    return np.array(labels, dtype=str)

@@ -1,0 +1,165 @@
+"""The one way to open a SQLite file that has a format version and keeps what it has acknowledged."""
+
+import os
+import sqlite3
+import threading
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from dod.errors import NotFoundError, StorageError
+
+WAIT_SECONDS = 120  # for another process's write
+
+
+class Database:
+    """Safe to share between threads, and to open in several processes. Readers never wait for a writer.
+
+    `kind` says in a word what the file holds, such as "study". `schema` is statements separated by semicolons.
+    """
+
+    def __init__(self, path: Path, kind: str, schema: str, *, version: int = 1, create: bool = True) -> None:
+        self.path, self._kind = Path(path).absolute(), kind
+        self._idle: list[sqlite3.Connection] = []
+        self._threads = threading.Lock()
+        # SQLite would queue writers itself, but by sleeping, and up to 3.51.2 with a race in its log.
+        self._processes = FileLock(self.path.with_suffix(".lock"), thread_local=False)
+        weakref.finalize(self, _close_all, self._idle)
+        try:
+            self._open(schema, version, create)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view. Rows can be indexed by column name."""
+        with self._connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """One transaction: all of it is on the disk when the block ends, or none of it if the block raises."""
+        with self._writer() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            connection.execute("COMMIT")
+
+    def backup(self, path: Path) -> None:
+        """A consistent copy, taken while others write. It appears whole or not at all."""
+        draft = path.with_suffix(".partial")
+        with storage_errors(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.unlink(missing_ok=True)
+            try:
+                with self._connection() as connection:
+                    connection.execute("VACUUM INTO ?", [str(draft.absolute())])
+                flush(draft)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Let go of the file, which Windows needs before it can be moved. Using it again reopens it."""
+        _close_all(self._idle)
+
+    def _open(self, schema: str, version: int, create: bool) -> None:
+        with storage_errors(self.path):
+            if not (self.path.is_file() and self._is_set_up(version)):
+                if not create:
+                    raise NotFoundError(f"There is no {self._kind} in {self.path.parent}.")
+                self._set_up(schema, version)
+        with self._connection() as connection:
+            logged = connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+        if not logged:
+            with self._writer() as connection:
+                connection.execute("PRAGMA journal_mode = WAL")
+
+    def _is_set_up(self, version: int) -> bool:
+        with self.read() as connection:
+            if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+                return False
+            signature = connection.execute("PRAGMA application_id").fetchone()[0]
+            found = connection.execute("PRAGMA user_version").fetchone()[0]
+        if signature != self._signature():
+            raise StorageError(f"{self.path} is not a {self._kind} of dod's. It was left as it is.")
+        if found > version:
+            raise StorageError(
+                f"{self.path} has format {found}, and this version of dod reads up to format {version}. "
+                "Upgrade dod; the file was left as it is."
+            )
+        return True
+
+    def _set_up(self, schema: str, version: int) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.touch()
+        with self.write() as connection:
+            if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():  # or another process did
+                for statement in schema.split(";"):
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA application_id = {self._signature()}")
+                connection.execute(f"PRAGMA user_version = {version}")
+
+    def _signature(self) -> int:
+        return zlib.crc32(f"dod {self._kind}".encode()) >> 1
+
+    @contextmanager
+    def _writer(self) -> Iterator[sqlite3.Connection]:
+        with (
+            self._threads,
+            storage_errors(self.path),
+            self._processes.acquire(WAIT_SECONDS, poll_interval=0.001),
+            self._connection() as connection,
+        ):
+            yield connection
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with storage_errors(self.path):
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self._connect()
+            try:
+                yield connection
+            finally:
+                connection.rollback()
+                self._idle.append(connection)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA fullfsync = ON")  # macOS otherwise stops at the drive's cache
+        except sqlite3.Error:
+            connection.close()
+            raise
+        connection.row_factory = sqlite3.Row
+        return connection
+
+
+@contextmanager
+def storage_errors(path: Path) -> Iterator[None]:
+    """Put a full disk, a missing permission or a damaged file into the user's words."""
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        damaged = type(error) is sqlite3.DatabaseError
+        remedy = "Restore it from a backup" if damaged else "Check the disk's free space and permissions"
+        raise StorageError(f"Cannot use {path}: {error}. Nothing was changed. {remedy}.") from error
+
+
+def flush(path: Path) -> None:
+    """Put a file's contents on the disk, so that a power cut cannot leave its new name on an empty file."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _close_all(connections: list[sqlite3.Connection]) -> None:
+    while connections:
+        connections.pop().close()

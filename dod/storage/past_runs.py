@@ -1,0 +1,96 @@
+"""Adding a table's runs: which are new, and which are more news of runs that the study has."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from sqlite3 import Row
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dod.errors import InputError
+from dod.spec import Spec
+from dod.spec.names import is_folder_name
+from dod.storage import readings
+from dod.storage.changes import Report, new_run, record
+from dod.storage.ledger import Page
+from dod.storage.uploads import to_curves
+
+if TYPE_CHECKING:
+    from dod.storage.tables import ImportedRun
+
+SAME_SETTING = 1e-9  # relative
+
+
+@dataclass(frozen=True)
+class PastRun:
+    label: str
+    conditions: dict[str, Any]
+    report: Report
+
+
+def checked(spec: Spec, run: "ImportedRun", replace: bool) -> PastRun:
+    try:
+        curves = to_curves(run.data, spec.responses)
+        state = None if run.state == "pending" else run.state  # a run sheet that came back filled in
+        report = Report.checked(spec, curves, state != "running", state, run.achieved, run.block, replace)
+        return PastRun(run.label, spec.region.checked(run.conditions), report)
+    except InputError as error:
+        raise type(error)(f"Run {run.label!r}: {error}") from None
+
+
+def add_runs(page: Page, runs: list[PastRun]) -> list[str]:
+    """The id of each run, new or known."""
+    ids: dict[str, None] = {}
+    for run in runs:
+        row = _by_id(page, run) or _by_label(page, run, ids) or _new(page, run)
+        requested = json.loads(row["conditions"])
+        differing = {name: v for name, v in run.conditions.items() if not _same(v, requested[name])}
+        state = None if run.report.state == "cancelled" and row["state"] != "pending" else run.report.state
+        record(page, row, replace(run.report, state=state, achieved={**differing, **run.report.achieved}))
+        ids[row["id"]] = None
+    return list(ids)
+
+
+def _by_id(page: Page, run: PastRun) -> Row | None:
+    """A label that is the id of a proposed run names that run. So does any id, when it comes without conditions."""
+    rows = page.rows("id = ?", run.label)
+    whole = run.conditions.keys() == page.spec.factors.keys()
+    return rows[0] if rows and (rows[0]["label"] is None or not whole) else None
+
+
+def _by_label(page: Page, run: PastRun, taken: Mapping[str, None]) -> Row | None:
+    """The earlier run of this label, conditions and block, unless most of their common readings differ.
+
+    Then it is a replicate that was given the same label. With `replace`, it is a correction all the same.
+    """
+    scored = []
+    for row in page.rows("label = ? OR id = ?", run.label, run.label):
+        conditions = json.loads(row["conditions"])
+        alike = all(_same(value, conditions[name]) for name, value in run.conditions.items())
+        one_block = None in (row["block"], run.report.block) or row["block"] == run.report.block
+        if alike and one_block and row["id"] not in taken:
+            scored.append((_agreement(page, row, run), row))
+    agreement, row = max(scored, key=lambda pair: pair[0], default=(-1, None))
+    return row if agreement >= 0 or run.report.replace else None
+
+
+def _agreement(page: Page, row: Row, run: PastRun) -> int:
+    """How many readings are the same as this run's, less how many differ."""
+    changes = [readings.overlap(page.db, row["number"], *curve) for curve in run.report.curves.items()]
+    return sum(change.repeated - len(change.contradicted) for change in changes)
+
+
+def _new(page: Page, run: PastRun) -> Row:
+    if missing := [name for name in page.spec.factors if name not in run.conditions]:
+        raise InputError(f"Run {run.label!r} has no value for the factor {missing[0]!r}. No run was added.")
+    # An id goes into URLs, so it is the label only if that is plain enough.
+    name = run.label if is_folder_name(run.label) else "run_" + re.sub(r"\W+", "_", run.label)[:28]
+    return new_run(page, name, run.conditions, label=run.label)
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, str) or isinstance(b, str):
+        return a == b
+    return bool(np.allclose(a, b, rtol=SAME_SETTING, atol=0))
