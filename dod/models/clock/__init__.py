@@ -1,0 +1,14 @@
+"""The clock model: a Gaussian process over the conditions and a time that each set of conditions warps.
+
+Most factors mainly make a batch run faster or slower. On the right clock the curves nearly coincide, and few
+runs are enough to learn what is left.
+
+    inputs.py      what the model may know of a sample: nothing that happens after it
+    terms.py       the parameters, their priors, and the covariance terms that they give
+    likelihood.py  the marginal likelihood and its derivatives
+    model.py       fitting, predicting and leaving curves out
+"""
+
+from dod.models.clock.model import Clock, fit_clock
+
+__all__ = ["Clock", "fit_clock"]

@@ -1,0 +1,156 @@
+"""From runs to what a model learns from: strays dropped, blocks levelled and replicates pooled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.models.candidate import Samples
+from dod.models.clock import fit_clock
+from dod.models.noise import Scatter, by_level, within_runs
+from dod.models.thinning import condense
+from dod.models.transforms import Transform
+from dod.records.run import Run
+from dod.records.status import Stray
+from dod.spec import Region
+
+SAME_CONDITIONS = 1e-6  # of a factor's range
+SAME_TIME = 1e-3  # of the batch's length
+MOST_SAMPLES, LEAST_EACH, MOST_EACH = 8000, 24, 128  # in all, and for each curve
+WIDE = 1e3  # values that span this ratio, and are resolved at its low end, are judged on their logarithms
+
+
+class Readings(NamedTuple):
+    """One response as it was measured, in r runs."""
+
+    ids: list[str]  # (r,)
+    x: Array  # (r, d)
+    block: Array  # (r,) numbered from 0
+    run: Array  # (N,) ascending
+    time: Array  # (N,)
+    value: Array  # (N,)
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], x: Array, response: str) -> "Readings | None":
+        curves = [run.curve(response) for run in runs]
+        have = [i for i, (times, _) in enumerate(curves) if len(times)]
+        if not have:
+            return None
+        time, value = (np.concatenate([curves[i][part] for i in have]) for part in (0, 1))
+        run = np.repeat(np.arange(len(have)), [len(curves[i][0]) for i in have])
+        block = np.unique([runs[i].block or "" for i in have], return_inverse=True)[1]
+        return cls([runs[i].id for i in have], x[have], block, run, time, value)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Everything here is on the scale of `link`."""
+
+    link: Transform
+    samples: Samples
+    noise: Scatter  # within a run
+    variation: Scatter  # between replicate runs, blocks' shifts included; nothing is known of it without them
+    left_in: float  # the variance that variation leaves in a pooled curve, on average
+    strays: list[Stray]
+    blocks: int
+
+
+def prepare(readings: Readings, region: Region, transform: str) -> Prepared:
+    """`transform` is the study's setting; "auto" takes logarithms only of values that span many decades."""
+    noise, stray = within_runs(readings.run, readings.time, readings.value)
+    link = _link(readings.value[~stray], noise, transform)
+    value = link.forward(readings.value)
+    if link.name != "none":
+        noise, stray = within_runs(readings.run, readings.time, value)
+    strays = [
+        Stray(run=readings.ids[readings.run[i]], time=readings.time[i], value=readings.value[i])
+        for i in np.flatnonzero(stray)
+    ]
+    run, time, value = readings.run[~stray], readings.time[~stray], value[~stray]
+    runs = _fewer(Samples(readings.x, run, time, value, noise(value), max(region.end, time.max())))
+
+    condition = _numbered(np.round(readings.x / SAME_CONDITIONS))
+    blocks = int(readings.block.max()) + 1
+    shift = np.zeros_like(runs.value)
+    if 1 < blocks <= len(readings.x) / 2:
+        shift = _block_shifts(runs, condition, readings.block, region)
+    levelled = replace(runs, value=runs.value - shift)
+    variation = _variation(levelled, condition)
+    left_in = float(np.mean(variation(runs.value)) * np.mean(1 / np.bincount(condition)))
+    samples = _fewer(_pool(levelled, condition, variation))
+    between = _scatter(levelled.value, shift**2)
+    total = Scatter(variation.floor + between.floor, variation.relative + between.relative)
+    return Prepared(link, samples, noise, total, left_in, strays, blocks if shift.any() else 0)
+
+
+def _link(values: Array, noise: Scatter, transform: str) -> Transform:
+    sizes = np.abs(values)
+    low, high = np.quantile(sizes, [0.05, 0.95])
+    wide = np.all(values * values[0] > 0) and high > WIDE * low and low**2 > 9 * noise.floor
+    if transform == "auto":
+        transform = "log" if wide else "none"
+    top = float(sizes.max() or 1.0)
+    return Transform(transform, max(3 * noise.floor**0.5, 1e-15 * top), top)
+
+
+def _fewer(samples: Samples) -> Samples:
+    curves = len(samples.x)
+    return condense(samples, curves * int(np.clip(MOST_SAMPLES // curves, LEAST_EACH, MOST_EACH)))
+
+
+def _numbered(rows: Array) -> Array:
+    """Equal rows get equal numbers, from 0 in the order of their first appearance."""
+    _, first, which = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[which.ravel()]
+
+
+def _pool(runs: Samples, group: Array, variation: Scatter) -> Samples:
+    """One curve for each group of runs, with the samples that they took at one time averaged."""
+    sizes = np.bincount(group)
+    if sizes.max() == 1:
+        return runs
+    curve = group[runs.curve]
+    tick = np.where(sizes[curve] > 1, np.round(runs.time / runs.end / SAME_TIME), np.arange(len(curve)))
+    order = np.lexsort((tick, curve))
+    starts = np.flatnonzero(np.r_[True, (np.diff(curve[order]) != 0) | (np.diff(tick[order]) != 0)])
+    count, curve = np.diff(np.r_[starts, len(order)]), curve[order][starts]
+    time, value, variance = (
+        np.add.reduceat(a[order], starts) / count for a in (runs.time, runs.value, runs.variance)
+    )
+    # Where only some of the replicates were sampled, the pooled curve jumps from one to another.
+    jumps = variation(value) * np.maximum(1 / count - 1 / sizes[curve], 0)
+    x = runs.x[np.unique(group, return_index=True)[1]]
+    return Samples(x, curve, time, value, variance / count + jumps, runs.end)
+
+
+def _variation(runs: Samples, condition: Array) -> Scatter:
+    """From the differences between each run and the next at the same conditions, less their noise."""
+    order = np.argsort(condition, kind="stable")
+    levels, excess = [], []
+    for a, b in zip(order[:-1], order[1:], strict=True):
+        if condition[a] == condition[b]:
+            one, other = runs.slices[a], runs.slices[b]
+            times, known = runs.time[one], runs.time[other]
+            inside = (times >= known[0]) & (times <= known[-1])
+            value, twin = runs.value[one][inside], np.interp(times[inside], known, runs.value[other])
+            levels.append((value + twin) / 2)
+            excess.append((value - twin) ** 2 / 2 - runs.variance[one][inside])
+    return _scatter(np.concatenate(levels), np.concatenate(excess)) if any(map(len, levels)) else Scatter()
+
+
+def _scatter(values: Array, squares: Array) -> Scatter:
+    """The scatter that explains squared deviations at these values, with their total kept."""
+    groups = by_level(values)
+    levels = np.array([np.sqrt(np.mean(values[group] ** 2)) for group in groups])
+    shape = Scatter.fit(levels, np.array([max(squares[group].mean(), 0) for group in groups]))
+    return shape.times(max(squares.mean(), 0) / max(float(shape(values).mean()), 1e-300))
+
+
+def _block_shifts(runs: Samples, condition: Array, block: Array, region: Region) -> Array:
+    """(N,) from a clock model with a term for blocks, which needs no conditions repeated across them."""
+    group = _numbered(np.column_stack([condition, block]))
+    blocks = block[np.unique(group, return_index=True)[1]]
+    model = fit_clock(_pool(runs, group, Scatter()), region, blocks=blocks)
+    return model.block_shift(runs.x, block, runs.curve, runs.time)
