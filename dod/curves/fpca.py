@@ -49,8 +49,18 @@ class FPCA:
         """Scores (n, p) with their pull towards zero undone, and the variance (n, p) of their errors."""
         if not self.completed:
             return self.scores, self.score_variances
-        reliability = np.clip(1 - self.score_variances / np.maximum(self.eigenvalues, 1e-300), 0.01, 1)
-        return self.scores / reliability, self.score_variances / reliability
+        reliability = np.clip(1 - self.score_variances / np.maximum(self.eigenvalues, 1e-300), 0.05, 1)
+        # Exactly normal curves would need one division. The second allows for the reliability being a guess.
+        return self.scores / reliability, self.score_variances / reliability**2
+
+    @property
+    def noise(self) -> Array:
+        """(p,): a typical curve's share of `score_variances`."""
+        return np.median(self.score_variances, axis=0)
+
+    def without_noise(self, variances: Array) -> Array:
+        """What is real of `variances` (p,), which are on the scale of the eigenvalues."""
+        return variances if self.completed else np.maximum(variances - self.noise, 0)
 
 
 def fpca(observations: Observations, most_knots: int = MOST_KNOTS) -> FPCA:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +9,10 @@ from dod.arrays import Array
 from dod.curves import FPCA, Observations, fpca
 from dod.models.candidate import Samples
 from dod.models.scores import ScoreModel, fit_score
+from dod.models.unsampled import drift, drift_covariance, magnitude
 from dod.parallel import run_tasks
+from dod.spec import ModelSettings, Region
 from dod.surrogates.gaussian.process import GaussianProcess, Hyperparameters
-
-if TYPE_CHECKING:
-    from dod.spec import ModelSettings, Region
 
 MOST_COMPONENTS = 12
 PUBLISHED_SHARE = 0.99
@@ -25,7 +23,7 @@ class FPCAModel:
     """A `Candidate`. Of the components in `fpca`, the first `len(scores)` follow the conditions."""
 
     samples: Samples
-    region: "Region"
+    region: Region
     fpca: FPCA
     scores: list[ScoreModel]
 
@@ -35,7 +33,7 @@ class FPCAModel:
         return self.fpca.mean(times) + scores @ self._kept(times)
 
     def variance(self, x: Array, times: Array) -> Array:
-        truncation = self._truncation @ self.fpca.components(times) ** 2 + np.abs(self._beyond(times))
+        truncation = self._truncation @ self.fpca.components(times) ** 2 + drift(self.samples, times)
         return self._score_variances(x) @ self._kept(times) ** 2 + truncation
 
     def curve_covariance(self, x: Array, times: Array) -> Array:
@@ -89,27 +87,19 @@ class FPCAModel:
     def _truncation(self) -> Array:
         """(p,): the variance along each component that no score model follows."""
         n, kept = len(self.samples.x), len(self.scores)
-        noise = np.median(self.fpca.score_variances, axis=0)
         total = self.fpca.eigenvalues * max(n - 1, 1) / max(n - 1 - kept, 1)
-        signal = total if self.fpca.completed else np.maximum(total - noise, 0)
-        variance = signal + noise * min((kept + 1) / n, 1)  # some noise stays in the mean and the components
+        retained = self.fpca.noise * min((kept + 1) / n, 1)  # in the mean and the kept components
+        variance = self.fpca.without_noise(total) + retained
         variance[:kept] = [score.unexplained for score in self.scores]
         return variance
 
-    def _beyond(self, times: Array) -> Array:
-        """(m,): the variance of a random walk away from the sampled span; negative before its start."""
-        knots = self.fpca.basis.knots
-        sampled = np.clip(times, knots[0], self.samples.time.max())
-        return _size(self.samples) * (times - sampled) / (knots[-1] - knots[0])
-
     def _left_over(self, times: Array) -> Array:
         """(m, m): the covariance that is the same at all conditions, and independent between them."""
-        components, beyond = self.fpca.components(times), self._beyond(times)
-        walk = np.minimum.outer(np.abs(beyond), np.abs(beyond)) * (np.outer(beyond, beyond) > 0)
-        return components.T * self._truncation @ components + walk
+        components = self.fpca.components(times)
+        return components.T * self._truncation @ components + drift_covariance(self.samples, times)
 
 
-def fit_fpca(samples: Samples, region: "Region", settings: "ModelSettings") -> FPCAModel:
+def fit_fpca(samples: Samples, region: Region, settings: ModelSettings) -> FPCAModel:
     """Also serves the kinds "published" and "quadratic"."""
     found = fpca(Observations(samples.curve, samples.time, samples.value, samples.variance))
     features = region.features(samples.x)
@@ -122,12 +112,12 @@ def fit_fpca(samples: Samples, region: "Region", settings: "ModelSettings") -> F
     return FPCAModel(samples, region, found, models)
 
 
-def _components_to_keep(found: FPCA, settings: "ModelSettings") -> int:
+def _components_to_keep(found: FPCA, settings: ModelSettings) -> int:
     """As many as hold the wanted share of variance, short of any that noise alone could produce."""
     n, p = found.scores.shape
     if settings.kind == "published":
         return min(found.count(PUBLISHED_SHARE), n - 1)
-    largest_by_chance = np.median(found.score_variances, axis=0) * (1 + np.sqrt(p / n)) ** 2 / 2
+    largest_by_chance = found.noise * (1 + np.sqrt(p / n)) ** 2 / 2
     real = int(np.cumprod(found.eigenvalues > largest_by_chance).sum())
     return max(min(found.count(settings.variance), real, n - 1, MOST_COMPONENTS), 1)
 
@@ -138,15 +128,10 @@ def _nothing_varies(samples: Samples, found: FPCA, features: Array) -> tuple[FPC
     directions = np.eye(p) / np.sqrt(length)
     directions[0] = 1 / np.sqrt(length)
     noise = float(np.median(samples.variance)) * length
-    signal = _size(samples) * length if len(features) == 1 else noise
+    signal = magnitude(samples) * length if len(features) == 1 else noise
     hyper = Hyperparameters("matern52", np.full(features.shape[1], 0.5), signal, noise / p)
     process = GaussianProcess(features, np.zeros(len(features)), hyper)
     flat = replace(
         found, component_coefficients=directions, score_variances=np.full((len(features), p), noise)
     )
     return flat, [ScoreModel(process, 0.0, process.leave_one_out())]
-
-
-def _size(samples: Samples) -> float:
-    """A variance on the scale of the response itself."""
-    return float(samples.value.var() + np.median(samples.variance))

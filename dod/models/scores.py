@@ -1,18 +1,16 @@
 """From conditions to one FPCA score: by Kriging, by a quadratic surface, or by another surrogate."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dod.arrays import Array
 from dod.designs.folds import held_out, make_folds
+from dod.spec import ModelSettings
 from dod.surrogates import surrogate_class
 from dod.surrogates.gaussian.process import GaussianProcess
 from dod.surrogates.gaussian.search import fit_process, fit_surface
-
-if TYPE_CHECKING:
-    from dod.spec import ModelSettings
 
 FEWEST_FOR_STAND_IN = 6  # curves; with fewer, a surrogate cannot both tune itself and be cross-validated
 
@@ -35,7 +33,7 @@ class ScoreModel:
         return self.widening * self.process.covariance(features)
 
 
-def fit_score(features: Array, settings: "ModelSettings", measured: tuple[Array, Array]) -> ScoreModel:
+def fit_score(features: Array, settings: ModelSettings, measured: tuple[Array, Array]) -> ScoreModel:
     """`measured` holds the scores (n,) at `features` (n, f), and the variances of their errors."""
     scores, noise = measured
     span = np.maximum(np.ptp(features, axis=0), 1)

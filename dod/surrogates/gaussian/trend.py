@@ -33,8 +33,11 @@ class Trend:
         Its degree is lowered until any one point can be left out.
         """
         for degree in range(DEGREES[name], 0, -1):
-            q, r, order = qr(monomials(x, degree), mode="economic", pivoting=True)
-            rank = int((np.abs(r.diagonal()) > 1e-7 * abs(r[0, 0])).sum())
+            terms = monomials(x, degree)
+            preference = np.where(np.arange(terms.shape[1]) > x.shape[1], 1e-2, 1.0)  # lower degrees go first
+            preference[0] = 1e2
+            r, order = qr(terms * preference, mode="r", pivoting=True)
+            rank = int((np.abs(r.diagonal()) > 1e-10 * abs(r[0, 0])).sum())
             if rank < len(x):
                 return cls(degree, np.sort(order[:rank]))
         return cls(0, np.arange(1))
