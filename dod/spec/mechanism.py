@@ -5,7 +5,9 @@ Only the shape is checked here. `dod.kinetics.Network` reads the equations and f
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from dod.spec.section import Section
 
 MAX_REACTIONS = 2000
 MAX_EVENTS = 200  # of each kind: feeds, doses, profiles, and points of one profile
@@ -13,11 +15,7 @@ MAX_EVENTS = 200  # of each kind: feeds, doses, profiles, and points of one prof
 Amount = float | str  # a number, or a formula of the factors and parameters
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Unknown(_Table):
+class Unknown(Section):
     """A constant to be fitted. It is positive unless `low` says otherwise."""
 
     guess: float | None = None
@@ -34,7 +32,7 @@ class Unknown(_Table):
         return self
 
 
-class Reaction(_Table):
+class Reaction(Section):
     """Mass action, unless `rate` gives the law. A `k` that is left out is fitted, and its `Ea` with it."""
 
     equation: str = Field(max_length=1000)
@@ -52,7 +50,7 @@ class Reaction(_Table):
         return self
 
 
-class Feed(_Table):
+class Feed(Section):
     """A stream that flows in from `start` to `stop`, adding volume and whatever it carries."""
 
     rate: Amount  # volume per time
@@ -61,7 +59,7 @@ class Feed(_Table):
     stop: Amount | None = None
 
 
-class Dose(_Table):
+class Dose(Section):
     """An addition all at once. A sample taken at that very time sees it."""
 
     time: Amount
@@ -69,7 +67,7 @@ class Dose(_Table):
     volume: Amount = 0.0
 
 
-class Profile(_Table):
+class Profile(Section):
     """A setting that varies over time, such as a temperature ramp. It is level outside its points."""
 
     time: list[Amount] = Field(min_length=1, max_length=MAX_EVENTS)
@@ -83,7 +81,7 @@ class Profile(_Table):
         return self
 
 
-class Mechanism(_Table):
+class Mechanism(Section):
     """Species and definitions that have a response's name are the measured ones."""
 
     reactions: list[Reaction] = Field(min_length=1, max_length=MAX_REACTIONS)

@@ -1,0 +1,185 @@
+"""A reaction network that can be simulated."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.errors import InputError, LimitError
+from dod.kinetics.conditions import Numbers, read_conditions, read_times
+from dod.kinetics.scheme import build_system
+from dod.kinetics.scope import Setting
+from dod.kinetics.solver.control import STATUS, Accuracy
+from dod.kinetics.system import System
+from dod.kinetics.terms import PIECE, TIME, Graph, Term
+from dod.spec import Factor, Spec, load_spec
+from dod.spec.mechanism import Mechanism
+from dod.spec.names import unknown
+from dod.spec.section import validated
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from dod.kinetics.solver.ensemble import Solver
+
+MAX_VALUES = 500_000_000  # 4 GB; a sweep writes larger results to disk
+VALUES_AT_ONCE = 500_000  # keeps the solver's working arrays in the processor's cache
+REMEMBERED = 32  # networks, so that a worker reads each only once
+
+
+class Network:
+    """Built from a `[mechanism]` table, a study's spec or an SBML file. It pickles as that source."""
+
+    def __init__(self, mechanism: Mechanism | Mapping[str, Any]) -> None:
+        self.__setstate__(("mechanism", validated(Mechanism, mechanism, "The mechanism").model_dump_json()))
+
+    @classmethod
+    def from_spec(cls, spec: Spec | Mapping[str, Any] | str | os.PathLike[str]) -> Self:
+        """A study's mechanism, which then knows its factors' units, levels and profiles."""
+        spec = load_spec(spec)
+        if spec.mechanism is None:
+            raise InputError(f"The study {spec.name!r} has no [mechanism]; add one to its spec.")
+        return cls.from_source(
+            "study", spec.model_dump_json(include={"mechanism", "factors", "responses", "time"})
+        )
+
+    @classmethod
+    def from_sbml(cls, path: str | os.PathLike[str]) -> Self:
+        from dod.kinetics.sbml.document import read_text
+
+        return cls.from_source("sbml", read_text(path))
+
+    @classmethod
+    def from_source(cls, kind: str, text: str) -> Self:
+        network = cls.__new__(cls)
+        network.__setstate__((kind, text))
+        return network
+
+    def __getstate__(self) -> tuple[str, str]:
+        return self.source
+
+    def __setstate__(self, source: tuple[str, str]) -> None:
+        self.source = source
+        self.system, self.factors = _read(*source)
+
+    def __repr__(self) -> str:
+        return f"<Network of {len(self.species)} species: {', '.join(self.species):.80}>"
+
+    @property
+    def species(self) -> list[str]:
+        return list(self.system.shown)
+
+    @property
+    def inputs(self) -> list[str]:
+        """What a run may set: factors, parameters, rate constants, and each species' starting value."""
+        return list(self.system.inputs)
+
+    @property
+    def unknowns(self) -> list[str]:
+        """The constants that are to be fitted."""
+        return list(self.system.unknowns)
+
+    def simulate(
+        self,
+        conditions: Any,
+        times: Any,
+        rtol: float = 1e-6,
+        atol: float = 1e-9,
+        *,
+        outputs: Sequence[str] | None = None,
+        max_steps: int = 100_000,
+    ) -> "xr.DataArray":
+        """Concentrations over (run, time, species), for a DataFrame or a list of dicts of conditions.
+
+        `outputs` picks species, and also definitions, profiles or `volume`. A run that fails is NaN from there
+        on, and the coordinate `status` says why.
+        """
+        import xarray as xr
+
+        times, names, accuracy = (
+            read_times(times),
+            self.checked_outputs(outputs),
+            Accuracy(rtol, atol, max_steps),
+        )
+        count, numbers = read_conditions(conditions, self.system, self.factors)
+        if count * len(times) * len(names) > MAX_VALUES:
+            raise LimitError(f"The result would hold over {MAX_VALUES:,} values; use dod.kinetics.sweep.")
+        values, outcomes = self.at_times(numbers, count, times, names, accuracy)
+        coordinates = {"run": np.arange(count), "time": times, "species": names}
+        return xr.DataArray(
+            values,
+            coordinates | {"status": ("run", np.array(STATUS)[outcomes])},
+            ("run", "time", "species"),
+            "concentration",
+        )
+
+    def checked_outputs(self, outputs: Sequence[str] | None) -> list[str]:
+        names = [outputs] if isinstance(outputs, str) else list(dict.fromkeys(outputs or self.species))
+        for name in names:
+            if name not in self.system.outputs:
+                raise InputError(f"The network has the {unknown('output', name, self.system.outputs)}")
+        return names
+
+    def at_times(
+        self, numbers: Numbers, count: int, times: Array, outputs: Sequence[str], accuracy: Accuracy
+    ) -> tuple[Array, Array]:
+        """`solve`, for `count` runs that share `times` (m,), in any order."""
+        ascending, order = np.unique(times, return_inverse=True)
+        values, outcomes = self.solve(
+            numbers, np.broadcast_to(ascending, (count, len(ascending))), outputs, accuracy
+        )
+        return values if np.array_equal(ascending, times) else values[:, order], outcomes
+
+    def solve(
+        self, numbers: Numbers, times: Array, outputs: Sequence[str], accuracy: Accuracy
+    ) -> tuple[Array, Array]:
+        """Values (runs, m, outputs) at each run's ascending `times` (runs, m), and each run's `Outcome`."""
+        values, outcomes = np.empty((*times.shape, len(outputs))), np.empty(len(times), np.int8)
+        wanted = Graph(self.system.outputs[name] for name in outputs)
+        size = max(1, VALUES_AT_ONCE // max(times.shape[1], 20) // len(self.system.states))
+        for start in range(0, len(times), size):
+            part = slice(start, start + size)
+            inputs = self._inputs(numbers, part)
+            plain = wanted.results == self.system.states
+            states = values[part] if plain else np.empty((*times[part].shape, len(self.system.states)))
+            outcomes[part] = _solver(self.system).solve(
+                inputs, np.array(times[part], order="C"), accuracy, states
+            )
+            if not plain:
+                known = {term: np.reshape(value, (-1, 1)) for term, value in inputs.items()}
+                known |= dict(zip(self.system.states, np.moveaxis(states, 2, 0), strict=True))
+                for i, column in enumerate(wanted.evaluate(known | {TIME: times[part], PIECE: times[part]})):
+                    values[part, :, i] = column
+        return values, outcomes
+
+    def _inputs(self, numbers: Numbers, part: slice) -> dict[Term, Any]:
+        values: dict[Term, Any] = {}
+        for name, terms in self.system.inputs.items():
+            columns = numbers[name][part].T if name in numbers else [self.system.defaults[name]]
+            values.update(zip(terms, columns, strict=True))
+        return values
+
+
+@lru_cache(REMEMBERED)
+def _read(kind: str, text: str) -> tuple[System, dict[str, Factor]]:
+    if kind == "sbml":
+        from dod.kinetics.sbml.model import read_model
+
+        return read_model(text), {}
+    if kind == "mechanism":
+        return build_system(Mechanism.model_validate_json(text), None), {}
+    study = json.loads(text)
+    factors = {name: Factor.model_validate(factor) for name, factor in study["factors"].items()}
+    setting = Setting(factors, list(study["responses"]), study["time"]["end"])
+    return build_system(Mechanism.model_validate(study["mechanism"]), setting), factors
+
+
+@lru_cache(REMEMBERED)
+def _solver(system: System) -> "Solver":
+    from dod.kinetics.solver.ensemble import Solver  # checking a mechanism should not wait for numba
+
+    return Solver(system)

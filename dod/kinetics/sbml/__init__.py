@@ -1,0 +1,1 @@
+"""SBML import: `document` opens a file safely, `mathml` reads its formulas, and `model` gives its equations."""

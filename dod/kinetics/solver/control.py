@@ -1,0 +1,86 @@
+"""Wraps a method's step in its error control: accept or reject, resize, and stop with a reason."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from dod.errors import InputError
+from dod.kinetics.solver.methods import Step
+from dod.kinetics.solver.tape import Tape, assemble
+from dod.kinetics.system import System
+from dod.kinetics.terms import TIME, Term, Value, Varies, less, minimum, power, select
+
+# What each run brings to the solver, beside its system's inputs.
+END, RTOL, ATOL, MAX_STEPS, LONGEST, SHORTEST = (Term(Varies.NEVER) for _ in range(6))
+
+SAFETY, MOST_SHRINK, MOST_GROWTH = 0.85, 0.1, 8.0
+WARNINGS_OF_STIFFNESS = 3
+MOST_STEPS = 10_000_000
+
+
+class Outcome(IntEnum):
+    RUNNING = 0
+    SOLVED = 1
+    BLEW_UP = 2
+    STEP_LIMIT = 3
+    STIFF = 4  # the explicit method gives way to the implicit one
+
+
+STATUS = ("not run", "ok", "blew up", "step limit")  # the outcomes that users see
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    rtol: float = 1e-6
+    atol: float = 1e-9
+    max_steps: int = 100_000  # of one run, rejected ones included
+
+    def __post_init__(self) -> None:
+        if not (1e-14 <= self.rtol < 1 and 1e-100 <= self.atol < 1e100):
+            raise InputError("rtol must lie between 1e-14 and 1, and atol between 1e-100 and 1e100.")
+        if not 1 <= self.max_steps <= MOST_STEPS:
+            raise InputError(f"max_steps must lie between 1 and {MOST_STEPS:,}.")
+
+
+def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
+    """The tape that tries one step of `method`."""
+    wish, outcome, tries, warnings = (Term(Varies.FREELY) for _ in range(4))
+    left = END - TIME
+    last = less(left, 1.05 * wish)
+    size = select(last, left, wish)
+    step = method(system, size)
+
+    error = _squared_error(system, step)
+    accepted = less(error, 1.0)  # and NaN is not
+    time = select(accepted, select(last, END, TIME + size), TIME)
+    states = [select(accepted, new, old) for new, old in zip(step.states, system.states, strict=True)]
+    factor = SAFETY * power(error, -0.1)
+    factor = select(less(MOST_SHRINK, factor), minimum(factor, MOST_GROWTH), MOST_SHRINK)
+    next_wish = minimum(size * factor, LONGEST)
+
+    # An implicit step costs more, and the more so in a large network: it must save enough explicit ones.
+    far_to_go = less((40 + 4 * len(states)) * size, left)
+    next_warnings = warnings + accepted * step.strained * far_to_go
+    reasons = [
+        (less(WARNINGS_OF_STIFFNESS - 1, next_warnings), Outcome.STIFF),
+        (less(MAX_STEPS, tries + 1.5), Outcome.STEP_LIMIT),
+        (less(next_wish, 1e-15 * time + SHORTEST), Outcome.BLEW_UP),
+        (accepted * last, Outcome.SOLVED),
+    ]
+    reason: Value = float(Outcome.RUNNING)
+    for holds, code in reasons:  # the last that holds counts
+        reason = select(holds, float(code), reason)
+    return assemble(
+        carried=[TIME, wish, outcome, tries, warnings, *system.states],
+        following=[time, next_wish, reason, tries + 1.0, next_warnings, *states],
+        curve=[[TIME, time, 0.0, 0.0, 0.0], *step.quartics],
+    )
+
+
+def _squared_error(system: System, step: Step) -> Value:
+    """The mean square of the errors, each over its tolerance."""
+    relative, absolute = RTOL * RTOL / 2, ATOL * ATOL
+    total: Value = 0.0
+    for old, new, error in zip(system.states, step.states, step.errors, strict=True):
+        total = total + error * (error / (relative * (old * old + new * new) + absolute))
+    return total / len(system.states)
