@@ -1,4 +1,4 @@
-"""The classical designs, as points (runs, factors) in the unit cube: 0 is a factor's low end and 1 its high."""
+"""The classical designs, as points (runs, factors) in the unit cube: 0 is a low setting and 1 a high one."""
 
 import itertools
 import math
