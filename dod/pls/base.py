@@ -13,7 +13,7 @@ from dod.arrays import Array
 from dod.designs.folds import folds_from
 from dod.errors import InputError
 from dod.pls.core import divide
-from dod.pls.press import Holdout
+from dod.pls.table import Holdout
 
 
 class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):

@@ -9,7 +9,8 @@ from dod.arrays import Array
 from dod.errors import InputError
 from dod.pls.core import divide
 from dod.pls.linear import PLS, LinearScores, Variant
-from dod.pls.press import FoldedTable, Holdout
+from dod.pls.press import press
+from dod.pls.table import FoldedTable, Holdout
 
 Blocks = Mapping[str, Sequence[int | str]] | Sequence[Sequence[int | str]] | Sequence[int] | None
 
@@ -120,4 +121,4 @@ class HierarchicalPLS(BlockScores):
     def _held_out_errors(self, inputs: Array, targets: Array, fold: Holdout, count: int) -> Array:
         train = fold.training(len(inputs))
         scores = inputs @ self._projection(inputs[train], targets[train])
-        return FoldedTable(scores, targets, [fold]).press(count, self.scale)
+        return press(FoldedTable(scores, targets, [fold]), count, self.scale)

@@ -26,20 +26,21 @@ class Component(NamedTuple):
 
 
 def components(
-    cross: Array, gram: Callable[[Array], Array], squares: Array, count: int, threshold: float = 0.0
+    cross: Array,
+    gram: Callable[[Array], Array],
+    squares: Array,
+    count: int,
+    direction: Callable[[Array], Array],
 ) -> Iterator[Component]:
     """Up to `count` components, from X'Y (f, m, k), a function v -> X'X v on (f, k), and diag(X'X) (f, k).
 
-    Weights below `threshold` times the largest are set to zero. Loadings are left whole.
+    `direction` turns what is left of X'Y into the next weights.
     """
     sets, _, inputs = cross.shape
     cross = cross.copy()
     rotations, loadings = np.empty((2, sets, count, inputs))
     for done in range(count):
-        weights = leading_direction(cross)
-        if threshold:
-            sizes = np.abs(weights)
-            weights = unit(weights * (sizes >= threshold * sizes.max(axis=1, keepdims=True)))
+        weights = direction(cross)
         overlap = loadings[:, :done] @ weights[:, :, None]
         rotation = weights - (overlap.mT @ rotations[:, :done])[:, 0]
         product = gram(rotation)
@@ -55,12 +56,24 @@ def components(
         yield Component(weights, rotation, loadings[:, done], y_loadings, score_squares)
 
 
-def leading_direction(cross: Array) -> Array:
-    """The unit vectors (f, k) along which the inputs covary most with the targets, given X'Y (f, m, k)."""
-    if cross.shape[1] == 1:
-        return unit(cross[:, 0])
-    mix = np.linalg.eigh(cross @ cross.mT).eigenvectors[:, :, -1]
-    return unit((mix[:, None] @ cross)[:, 0])
+def leading_direction(cross: Array, threshold: float = 0.0) -> Array:
+    """The unit vectors (f, k) along which the inputs covary most with the targets, given X'Y (f, m, k).
+
+    Weights below `threshold` times the largest are set to zero.
+    """
+    weights = leading_mix(cross, cross)[0]
+    if threshold:
+        sizes = np.abs(weights)
+        weights = weights * (sizes >= threshold * sizes.max(axis=1, keepdims=True))
+    return unit(weights)
+
+
+def leading_mix(left: Array, right: Array) -> tuple[Array, Array]:
+    """The mix of the m rows of `left` and of `right` (f, m, k) that has the largest inner product."""
+    if left.shape[1] == 1:
+        return left[:, 0], right[:, 0]
+    mix = np.linalg.eigh(left @ right.mT).eigenvectors[:, None, :, -1]
+    return (mix @ left)[:, 0], (mix @ right)[:, 0]
 
 
 def unit(vectors: Array) -> Array:

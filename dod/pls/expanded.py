@@ -11,7 +11,7 @@ from dod.arrays import Array
 from dod.errors import InputError, LimitError
 from dod.pls.core import square_root, standardisation
 from dod.pls.linear import LinearScores, Variant
-from dod.pls.press import Holdout
+from dod.pls.table import Holdout
 
 TERMS = ("squares", "cubes", "products", "logs")
 MOST_PRODUCTS = 20_000

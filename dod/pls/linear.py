@@ -10,7 +10,8 @@ from scipy.special import chdtri, fdtri
 from dod.arrays import Array
 from dod.pls.base import LatentRegressor
 from dod.pls.core import divide
-from dod.pls.press import FoldedTable, Holdout
+from dod.pls.press import press
+from dod.pls.table import FoldedTable, Holdout
 
 
 class Variant(NamedTuple):
@@ -25,9 +26,9 @@ class Variant(NamedTuple):
 class LinearScores(LatentRegressor):
     """PLS on the columns that `_columns` makes of the inputs.
 
-    As in scikit-learn, `x_weights_`, `x_loadings_`, `x_rotations_` (columns, components), `y_loadings_`
-    (targets, components) and `x_scores_` are in scaled units, and `coef_` (targets, columns) and `intercept_`
-    are in the table's. `vip_` (columns,) is the variable importance in projection; its mean square is 1.
+    As in scikit-learn, `x_weights_`, `x_loadings_`, `x_rotations_` (columns, components) and `y_loadings_`
+    (targets, components) are in scaled units, and `coef_` (targets, columns) and `intercept_` are in the
+    table's. `vip_` (columns,) is the variable importance in projection; its mean square is 1.
     """
 
     def t2(self, X: ArrayLike) -> Array:
@@ -72,7 +73,7 @@ class LinearScores(LatentRegressor):
             variant = variant_of(option)
             table = FoldedTable(variant.columns, targets, folds)
             if folds:
-                errors.append(table.press(self._possible(table), *variant[1:]))
+                errors.append(press(table, self._possible(table), *variant[1:]))
         best, count = self._choose(errors, targets, folds) if folds else (0, self.n_components or 1)
         if best < len(errors) - 1:
             variant = variant_of(options[best])
@@ -98,7 +99,6 @@ class LinearScores(LatentRegressor):
         rotations = self.x_rotations_ * self.x_factors_[:, None]
         self.coef_ = divide(self.y_loadings_, y_factors[:, None]) @ rotations.T
         self.intercept_ = y_mean - self.coef_ @ self.x_mean_
-        self.x_scores_ = variant.columns @ rotations - self.x_mean_ @ rotations
         explained = self.score_variances_ * np.sum(self.y_loadings_**2, axis=0)
         self.vip_ = np.sqrt(table.width * self.x_weights_**2 @ divide(explained, explained.sum()))
 

@@ -11,7 +11,7 @@ from dod.errors import InputError
 from dod.pls.base import LatentRegressor
 from dod.pls.core import ROUNDING, divide, leading_direction, unit
 from dod.pls.inner import InnerModel, LocalLinear, Neural, Quadratic, Spline
-from dod.pls.press import FoldedTable, Holdout
+from dod.pls.table import FoldedTable, Holdout
 
 MOST_UPDATES = 30
 PATIENCE = 2  # the search ends after this many components that bring no gain
@@ -94,7 +94,9 @@ def _improved(curve: Curve, x: Array, y: Array, inner: InnerModel, update: Calla
         curve = next((trial for trial in trials if trial.loss < before), curve)
         if curve.loss >= (1 - 3e-3) * before:
             break
-    return curve
+    # Better weights may call for less smoothing than the first fit chose.
+    afresh = _curve(x, y, curve.weights, curve.y_loadings, inner, None)
+    return min(curve, afresh, key=lambda each: each.loss)
 
 
 class NonlinearPLS(LatentRegressor):
@@ -144,7 +146,6 @@ class NonlinearPLS(LatentRegressor):
         self.y_loadings_ = np.reshape([curve.y_loadings for curve, _ in found], (-1, y.shape[1])).T
         self.curves_ = np.array([curve.parameters for curve, _ in found])
         self.x_rotations_ = self.x_weights_ @ np.linalg.inv(self.x_loadings_.T @ self.x_weights_)
-        self.x_scores_ = x @ self.x_rotations_
 
     def _search(self, inputs: Array, targets: Array, folds: list[Holdout], update: Update) -> Array:
         """Held-out squares (components, m). The folds advance together, so that the search can end early."""

@@ -1,187 +1,183 @@
-"""A table made ready for PLS: its fit, and its PRESS without refitting.
+"""PRESS without refitting: all folds advance together, so they share each product with the table.
 
-A fold's X'X is the whole table's less that of the rows held out, so the folds share one product with the
-whole table. Means and scales are each fold's own, exactly as if it were fitted alone.
+Means and scales are each fold's own, exactly as if it were fitted alone. Shapes are those of `core`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from dod.arrays import Array
-from dod.errors import InputError
-from dod.pls.core import ROUNDING, Component, components, divide, inverse_spread, square_root
+from dod.pls.core import ROUNDING, components, divide, leading_direction, leading_mix, unit
+from dod.pls.table import FoldedTable, Holdout
 
-CACHE_NUMBERS = 2**21  # folds advance in groups whose working arrays are about this large
-BLOCK_ROWS = 512
-
-
-class Holdout(NamedTuple):
-    """A fold, by the rows that it does not train on. For leave-one-out that is far less to store."""
-
-    checked: Array
-    unused: Array = np.empty(0, dtype=int)  # such as the future, when folds are in time order
-
-    @classmethod
-    def of(cls, training: Array, checked: Array, rows: int) -> "Holdout":
-        uses = np.zeros(rows, dtype=bool)
-        uses[training] = uses[checked] = True
-        unused = np.flatnonzero(~uses)
-        if not len(training) or len(training) + len(checked) + len(unused) != rows:
-            raise InputError("Each fold of cv needs rows to train on, and may name a row only once.")
-        return cls(checked, unused)
-
-    def training(self, rows: int) -> Array:
-        return np.delete(np.arange(rows), np.concatenate(self))
+WORKING_NUMBERS = 2**22  # folds advance in groups whose working arrays are about this large
 
 
-class FoldedTable:
-    """Centred inputs and targets, and the rows that each fold holds out.
-
-    `rows` (n, k + m) need not be the table's own rows: a long fold is replaced by a few rows with the same
-    sums of products. `ones` (n,) is what a column of ones has then become.
-    """
-
-    def __init__(self, inputs: Array, targets: Array, folds: Sequence[Holdout] = ()) -> None:
-        self.count, self.width = inputs.shape
-        origin = np.concatenate([inputs[0], targets[0]])  # a row, so that constant columns become exact zeros
-        if _worth_shortening(folds, self.count, len(origin)):
-            blocks = [_shortened(inputs, targets, fold.checked, origin) for fold in folds]
-            ends = np.cumsum([len(block) for block in blocks])
-            folds = [Holdout(rows) for rows in np.split(np.arange(ends[-1]), ends[:-1])]
-            stacked = np.vstack(blocks)
-            self.ones, self.rows = stacked[:, 0], stacked[:, 1:]
-        else:
-            self.ones, self.rows = np.ones(self.count), np.hstack([inputs, targets])
-            self.rows -= origin
-        shift = self.ones @ self.rows / self.count
-        self.rows -= shift if len(self.rows) == self.count else np.outer(self.ones, shift)
-        self.folds = folds
-        self.mean = origin + shift
-        self.squares = np.einsum("ij,ij->j", self.rows, self.rows)
-
-    def factors(self, scale: bool, emphasis: Array | float = 1.0) -> Array:
-        """What each centred column (k + m,) is multiplied by. `emphasis` weighs the inputs after scaling."""
-        factors = inverse_spread(self.squares / max(self.count - 1, 1), self.mean)
-        factors = factors if scale else np.sign(factors)
-        factors[: self.width] *= emphasis
-        return factors
-
-    def fit(self, count: int, factors: Array, threshold: float = 0.0) -> list[Component]:
-        """The components of the whole table, fewer than `count` if its rank is lower."""
-        inputs, targets = np.hsplit(self.rows, [self.width])
-        x_factors, y_factors = np.split(factors, [self.width])
-        cross = targets.T @ inputs * x_factors * y_factors[:, None]
-        squares = self.squares[: self.width] * x_factors**2
-
-        def gram(vectors: Array) -> Array:
-            return (vectors * x_factors) @ inputs.T @ inputs * x_factors
-
-        return list(components(cross[None], gram, squares[None], count, threshold))
-
-    def press(self, count: int, scale: bool, emphasis: Array | float = 1.0, threshold: float = 0.0) -> Array:
-        """The held-out sum of squares (count, m) with 1 to `count` components, in the targets' units."""
-        rows, width, factors = self.rows, self.width, self.factors(scale, emphasis)
-        if not (scale or threshold) and width > len(rows):
-            # Unscaled PLS is blind to a rotation of the inputs, so as many columns as rows will do.
-            inputs = rows[:, :width] * factors[:width]
-            narrow = square_root(inputs @ inputs.T)[0].T
-            if narrow.size:
-                rows, factors = np.hstack([narrow, rows[:, width:]]), factors[width:]
-                width = narrow.shape[1]
-                factors = np.concatenate([np.ones(width), factors])
-        search = _Search(self, rows, width, factors, scale, count)
-        per_fold = rows.shape[1] * (2 * count + _longest(self.folds) + rows.shape[1] - width)
-        groups = min(len(self.folds), 1 + len(self.folds) * per_fold // CACHE_NUMBERS)
-        return np.sum(
-            [
-                search.errors([self.folds[i] for i in group], threshold)
-                for group in np.array_split(np.arange(len(self.folds)), groups)
-            ],
-            axis=0,
-        )
+def press(
+    table: FoldedTable, count: int, scale: bool, emphasis: Array | float = 1.0, threshold: float = 0.0
+) -> Array:
+    """The held-out sum of squares (count, m) with 1 to `count` components, in the targets' units."""
+    rows, columns = table.rows.shape
+    kind: type[_Search]
+    if table.count > 1.5 * columns:
+        kind, per_fold = _LongSearch, columns * _longest(table.folds)
+    elif scale or threshold or columns - table.width > 2:
+        kind, per_fold = _WideSearch, 4 * rows
+    else:
+        kind, per_fold = _KernelSearch, 4 * rows
+    search = kind(table, count, scale, table.factors(scale, emphasis), threshold)
+    size = 1 + WORKING_NUMBERS // (per_fold + columns * (2 * count + columns - table.width))
+    groups = [table.folds[start : start + size] for start in range(0, len(table.folds), size)]
+    return np.sum([search.errors(group) for group in groups], axis=0)
 
 
 class _Search:
-    """What the folds of one PRESS search share."""
+    """What the folds of one search share. `scores` are the latest component's, on the rows being checked."""
 
-    def __init__(
-        self, table: FoldedTable, rows: Array, width: int, factors: Array, scale: bool, count: int
-    ) -> None:
-        self.ones, self.total, self.rows, self.width = table.ones, table.count, rows, width
-        self.factors, self.scale, self.count = factors, scale, count
-        self.squares = np.einsum("ij,ij->j", rows, rows)
-        self.cross = rows[:, width:].T @ rows[:, :width]
-        self.whole_gram = _gram_product(rows[:, :width], len(table.folds) * count)
+    scores: Array
 
-    def errors(self, folds: Sequence[Holdout], threshold: float) -> Array:
-        held, signs = self._held_out(folds)
-        held_x, held_y = held[:, :, : self.width], held[:, :, self.width :]
-        squares = self.squares + (signs @ held**2)
-        squares *= squares > ROUNDING * self.squares  # a column may vary only in the rows held out
-        factors = self.factors * (np.sqrt(divide(self.squares, squares)) if self.scale else squares > 0)
-        x_factors, y_factors = np.hsplit(factors, [self.width])
-        cross = (self.cross + (held_y.mT * signs) @ held_x) * x_factors[:, None] * y_factors[:, :, None]
-        scores = np.empty(held.shape[:2])
+    def __init__(self, table: FoldedTable, count: int, scale: bool, factors: Array, threshold: float) -> None:
+        self.table, self.count, self.scale, self.factors = table, count, scale, factors
+        self.direction: Callable[[Array], Array] = partial(leading_direction, threshold=threshold)
+        self.inputs, self.targets = np.hsplit(table.rows, [table.width])
+        self.prepare()
+
+    def prepare(self) -> None:
+        raise NotImplementedError
+
+    def errors(self, folds: Sequence[Holdout]) -> Array:
+        raise NotImplementedError
+
+    def scaling(self, squares: Array) -> tuple[Array, Array, Array]:
+        """The folds' factors for inputs and targets, and scaled diag(X'X), from their sums of squares."""
+        whole = self.table.squares
+        squares = squares * (squares > ROUNDING * whole)  # a column may vary only in the rows held out
+        factors = self.factors * (np.sqrt(divide(whole, squares)) if self.scale else squares > 0)
+        x_factors, y_factors = np.hsplit(factors, [self.table.width])
+        return x_factors, y_factors, squares[:, : self.table.width] * x_factors**2
+
+    def follow(
+        self, cross: Array, gram: Callable, squares: Array, y_factors: Array, residuals: Array, owners: Array
+    ) -> Array:
+        """Run the recursion. `residuals` (checked rows, m) shrink with each component of their fold."""
+        errors = np.tile(np.sum(residuals**2, axis=0), (self.count, 1))
+        for index, component in enumerate(components(cross, gram, squares, self.count, self.direction)):
+            residuals -= self.scores[:, None] * divide(component.y_loadings, y_factors)[owners]
+            errors[index:] = np.sum(residuals**2, axis=0)
+        return errors
+
+
+class _LongSearch(_Search):
+    """A fold's X'X is the whole table's, less that of the rows it leaves out."""
+
+    def prepare(self) -> None:
+        self.whole = self.table.rows.T @ self.inputs
+
+    def errors(self, folds: Sequence[Holdout]) -> Array:
+        held, signs = self._left_out(folds)
+        width = self.table.width
+        held_x, held_y = held[:, :, :width], held[:, :, width:]
+        x_factors, y_factors, squares = self.scaling(self.table.squares + signs @ held**2)
+        cross = (
+            (self.whole[width:] + (held_y.mT * signs) @ held_x) * x_factors[:, None] * y_factors[:, :, None]
+        )
+        checked = np.nonzero(np.arange(len(signs)) < [[len(fold.checked)] for fold in folds])
 
         def gram(vectors: Array) -> Array:
             vectors = vectors * x_factors
-            scores[:] = (held_x @ vectors[:, :, None])[:, :, 0]  # these are the held-out rows' scores too
-            return (self.whole_gram(vectors) + ((scores * signs)[:, None] @ held_x)[:, 0]) * x_factors
+            scores = (held_x @ vectors[:, :, None])[:, :, 0]
+            self.scores = scores[checked]
+            return (vectors @ self.whole[:width] + ((scores * signs)[:, None] @ held_x)[:, 0]) * x_factors
 
-        residuals = held_y[:, :-1].copy()
-        checked = np.arange(residuals.shape[1]) < [[len(fold.checked)] for fold in folds]
-        press = np.tile(np.sum(residuals[checked] ** 2, axis=0), (self.count, 1))
-        found = components(cross, gram, squares[:, : self.width] * x_factors**2, self.count, threshold)
-        for index, component in enumerate(found):
-            residuals -= scores[:, :-1, None] * divide(component.y_loadings, y_factors)[:, None]
-            press[index:] = np.sum(residuals[checked] ** 2, axis=0)
-        return press
+        return self.follow(cross, gram, squares, y_factors, held_y[checked], checked[0])
 
-    def _held_out(self, folds: Sequence[Holdout]) -> tuple[Array, Array]:
-        """Rows V (f, h + 1, k + m) and signs s, with which a fold's Z'Z is the whole table's plus V' diag(s) V.
+    def _left_out(self, folds: Sequence[Holdout]) -> tuple[Array, Array]:
+        """Rows V (f, h + 1, k + m) and signs s: a fold's sums of products are the table's plus V' diag(s) V.
 
-        V is the held-out rows less the training mean, padded with zeros, and then that mean.
+        V is the rows left out less the training mean, padded with zeros, and then that mean.
         """
-        longest = _longest(folds)
-        held = np.zeros((len(folds), longest + 1, self.rows.shape[1]))
+        table, longest = self.table, _longest(folds)
+        held = np.zeros((len(folds), longest + 1, table.rows.shape[1]))
         for block, fold in zip(held, folds, strict=True):
             removed = np.concatenate(fold)
-            rows, ones = self.rows[removed], self.ones[removed]
-            block[-1] = -(ones @ rows) / (self.total - ones @ ones)
-            np.subtract(rows, ones[:, None] * block[-1], out=block[: len(rows)])
-        return held, np.append(-np.ones(longest), self.total)
+            rows, ones = table.rows[removed], table.ones[removed]
+            block[-1] = -(ones @ rows) / (table.count - ones @ ones)
+            block[: len(rows)] = rows - ones[:, None] * block[-1]
+        return held, np.append(-np.ones(longest), table.count)
+
+
+class _WideSearch(_Search):
+    """X'X would be larger than X, so all rows get scores, and each fold masks those it leaves out."""
+
+    def prepare(self) -> None:
+        self.squared = self.table.rows**2
+
+    def errors(self, folds: Sequence[Holdout]) -> Array:
+        masks = _Masks(folds, self.table.count)
+        sums = masks.training @ self.table.rows
+        x_factors, y_factors, squares = self.scaling(masks.training @ self.squared - sums**2 / masks.counts)
+        targets, residuals = masks.split_targets(self.targets)
+        cross = _product(targets, self.inputs) * x_factors[:, None] * y_factors[:, :, None]
+
+        def gram(vectors: Array) -> Array:
+            scores, self.scores = masks.split((vectors * x_factors) @ self.inputs.T)
+            return scores @ self.inputs * x_factors
+
+        return self.follow(cross, gram, squares, y_factors, residuals, masks.checked[0])
+
+
+class _KernelSearch(_Search):
+    """Without scaling every fold has the same XX', so the recursion can run on scores instead of weights."""
+
+    def prepare(self) -> None:
+        inputs = self.inputs * self.factors[: self.table.width]
+        self.kernel = inputs @ inputs.T
+        self.direction = self._scores_along
+
+    def errors(self, folds: Sequence[Holdout]) -> Array:
+        masks = _Masks(folds, self.table.count)
+        targets, residuals = masks.split_targets(self.targets)
+
+        def gram(vectors: Array) -> Array:
+            scores, self.scores = masks.split(vectors)
+            return scores
+
+        return self.follow(targets, gram, masks.training, np.ones(1), residuals, masks.checked[0])
+
+    def _scores_along(self, targets: Array) -> Array:
+        target, scores = leading_mix(targets, _product(targets, self.kernel))
+        real = np.vecdot(target, scores) > ROUNDING * (target**2 @ np.diag(self.kernel))
+        return unit(scores) * real[:, None]
+
+
+class _Masks:
+    """Which rows each fold trains on, (f, n), and the (fold, row) pairs that are checked."""
+
+    def __init__(self, folds: Sequence[Holdout], rows: int) -> None:
+        self.training = np.ones((len(folds), rows))
+        for mask, fold in zip(self.training, folds, strict=True):
+            mask[np.concatenate(fold)] = 0
+        self.counts = self.training.sum(axis=1, keepdims=True)
+        owners = np.repeat(np.arange(len(folds)), [len(fold.checked) for fold in folds])
+        self.checked = owners, np.concatenate([fold.checked for fold in folds])
+
+    def split(self, values: Array) -> tuple[Array, Array]:
+        """Values (f, n) less each fold's training mean: on its training rows, and on the checked rows."""
+        centred = values - np.vecdot(values, self.training)[:, None] / self.counts
+        return centred * self.training, centred[self.checked]
+
+    def split_targets(self, targets: Array) -> tuple[Array, Array]:
+        """`split` for every target: (f, m, n) and (checked rows, m)."""
+        training, checked = zip(*map(self.split, targets.T), strict=True)
+        return np.stack(training, axis=1), np.stack(checked, axis=1)
+
+
+def _product(stack: Array, matrix: Array) -> Array:
+    """stack (f, m, n) @ matrix as one matrix product, where NumPy would make f small ones."""
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:2], -1)
 
 
 def _longest(folds: Sequence[Holdout]) -> int:
     return max(len(fold.checked) + len(fold.unused) for fold in folds)
-
-
-def _gram_product(inputs: Array, uses: int) -> Callable[[Array], Array]:
-    """v -> v X'X, through X'X itself when forming it costs less than it saves."""
-    rows, width = inputs.shape
-    if width * (rows / 2 + uses) > 3 * rows * uses:  # multiplications; thin products run slower
-        return lambda vectors: vectors @ inputs.T @ inputs
-    gram = inputs.T @ inputs
-    return lambda vectors: vectors @ gram
-
-
-def _worth_shortening(folds: Sequence[Holdout], count: int, width: int) -> bool:
-    if not 0 < 2 * width * len(folds) < count or any(len(fold.unused) for fold in folds):
-        return False
-    return bool(
-        (np.bincount(np.concatenate([rows for fold in folds for rows in fold]), minlength=count) == 1).all()
-    )
-
-
-def _shortened(inputs: Array, targets: Array, fold: Array, origin: Array) -> Array:
-    """A few rows with the sums of products of the fold's [1, inputs, targets], measured from `origin`."""
-    gram = np.zeros((len(origin) + 1, len(origin) + 1))
-    offset = np.append(0.0, origin)
-    for start in range(0, len(fold), BLOCK_ROWS):  # small blocks stay in the processor's cache
-        chosen = fold[start : start + BLOCK_ROWS]
-        block = np.hstack([np.ones((len(chosen), 1)), inputs[chosen], targets[chosen]])
-        block -= offset
-        gram += block.T @ block
-    return square_root(gram)[0]

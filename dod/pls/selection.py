@@ -8,7 +8,7 @@ import pywt
 from dod.arrays import Array
 from dod.errors import InputError
 from dod.pls.linear import LinearScores, Variant
-from dod.pls.press import Holdout
+from dod.pls.table import Holdout
 
 THRESHOLDS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
 VARIANCE_SHARES = (0.99, 0.999, 0.9999)
