@@ -10,6 +10,9 @@ from dod.errors import DodError
 
 # In the order of `dod --help`. These modules import the numerical stack inside their commands only.
 COMMANDS = [
+    "demo",
+    "tables",
+    "studies",
     "serve",
     "jobs",
 ]

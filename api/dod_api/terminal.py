@@ -56,7 +56,9 @@ def show_json(value: Any) -> None:
     typer.echo(to_json(value, indent=2))
 
 
-def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+def show_table(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None, digits: int = 4
+) -> None:
     from rich import box
     from rich.table import Table
 
@@ -66,20 +68,20 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str
         words = any(isinstance(row[index], str) for row in rows)
         table.add_column(printable(name), justify="left" if words else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(cell, row))
+        table.add_row(*(cell(value, digits) for value in row))
     if title:
         console().print(printable(title), style="bold", soft_wrap=True)
     console().print(table)
 
 
-def cell(value: Any) -> str:
-    """A value for people: four significant digits, and a dash for a gap."""
+def cell(value: Any, digits: int = 4) -> str:
+    """A value for people: so many significant digits, and a dash for a gap."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
     if isinstance(value, list | tuple):
-        return ", ".join(map(cell, value))
+        return ", ".join(cell(item, digits) for item in value)
     return printable(str(value))
 
 

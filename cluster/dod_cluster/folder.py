@@ -5,8 +5,7 @@ from pathlib import Path
 
 from dod.errors import InputError
 from dod.spec.names import check_folder_name
-
-LEDGER = "ledger.sqlite"
+from dod.storage.ledger import FILE
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class DataFolder:
         return self.sensors / check_folder_name(name)
 
     def studies(self) -> list[Path]:
-        return sorted(ledger.parent for ledger in self.root.glob(f"[!_.]*/{LEDGER}"))
+        return sorted(ledger.parent for ledger in self.root.glob(f"[!_.]*/{FILE}"))
 
     @property
     def sensors(self) -> Path:

@@ -1,12 +1,11 @@
 """`dod jobs`: long work that is recorded, on a data folder here or on a server."""
 
-import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dod import parallel
 from dod.errors import DodError, InputError
 from dod_api.terminal import (
     DEFAULT_DATA,
@@ -22,9 +21,8 @@ from dod_api.terminal import (
 )
 
 if TYPE_CHECKING:
-    from dod_cluster.jobs.ledger import Jobs
-
     from dod_api.client import RemoteJobs
+    from dod_cluster.jobs.ledger import Jobs
     from dod_cluster.jobs.record import Job
 
 app = typer.Typer()
@@ -36,7 +34,6 @@ Server = Annotated[
     str | None,
     typer.Option(metavar="URL", help="Use this server instead of a folder; its token is DOD_TOKEN."),
 ]
-POLL_SECONDS = 0.3
 
 
 @group.command()
@@ -90,7 +87,7 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Follow a job to its end, and run it here if nobody else does."""
-    from contextlib import ExitStack
+    from dod_cluster.jobs.record import follow
 
     jobs = _jobs(data, server)
     job = jobs.get(job_id)
@@ -101,10 +98,7 @@ def resume(
 
             link = stack.enter_context(hosted(scheduler, workers))
             stack.enter_context(Runner(_ledger(data), link, only=job_id).in_background())
-        while not (job := jobs.get(job_id)).ended:
-            if job.progress:
-                parallel.report(job.progress.name, job.progress.done, job.progress.total)
-            time.sleep(POLL_SECONDS)
+        job = follow(jobs.get, job_id)
     _show(job, data, server, as_json)
     if job.state != "done":
         raise DodError(job.error or "The job was cancelled.")
@@ -143,9 +137,8 @@ def _jobs(data: Path, server: str | None) -> "Jobs | RemoteJobs":
 
 
 def _ledger(data: Path) -> "Jobs":
-    from dod_cluster.jobs.ledger import Jobs
-
     from dod_cluster.folder import DataFolder
+    from dod_cluster.jobs.ledger import Jobs
 
     return Jobs(DataFolder(data.resolve()))
 

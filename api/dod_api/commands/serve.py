@@ -38,12 +38,12 @@ def serve(
     with suppress(KeyboardInterrupt), listen(host, port) as listener, hosted(scheduler, workers) as link:
         from dod_api.server.app import create_app
 
-        server = web_server(create_app(data, link, token or None), certificate)
+        web_app = create_app(data, link, token or None)
         url = url_of(listener, secure=bool(certificate))
         say(f"Serving {data} at {url}\nAPI documentation: {url}/docs")
         if link:
             say(f"Dask dashboard: {link.dashboard}" if link.dashboard else f"Dask scheduler: {link.address}")
-        server.run([listener])
+        web_server(web_app, certificate).run([listener])
 
 
 @app.command()

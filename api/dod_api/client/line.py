@@ -1,0 +1,93 @@
+"""HTTP that survives a flaky network: every request can be repeated, and is, until it gets an answer."""
+
+import uuid
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import pydantic_core
+import tenacity
+
+from dod.errors import DodError, InputError
+from dod_api.encoding import plain
+from dod_api.messages import ERRORS
+from dod_cluster.addresses import is_loopback
+
+QUICK = httpx.Timeout(20, connect=5)  # for calls that compute nothing: a silent line is a dead line
+SLOW = httpx.Timeout(600, connect=5)
+PASSING = (408, 429, 502, 503, 504)
+
+
+class ServerError(DodError, ConnectionError):
+    """The server did not answer, did not let us in, or failed. It is safe to call again with the same `key`."""
+
+
+class Line:
+    def __init__(self, url: str, token: str | None, patience: float, options: Mapping[str, Any]) -> None:
+        try:
+            base = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL as error:
+            raise InputError(f"{url!r} is not a server's address, such as http://localhost:8000.") from error
+        defaults = {
+            "timeout": SLOW,
+            "trust_env": not is_loopback(base.host),
+        }  # no proxy can reach our loopback
+        self._http = httpx.Client(base_url=base, **{**defaults, **options})
+        if token:
+            self._http.headers["Authorization"] = f"Bearer {token}"
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(httpx.TransportError)
+            | tenacity.retry_if_result(lambda reply: reply.status_code in PASSING),
+            wait=tenacity.wait_random_exponential(0.1, max=2),
+            stop=tenacity.stop_after_delay(patience) & tenacity.stop_after_attempt(2 if patience else 1),
+            retry_error_callback=lambda attempts: attempts.outcome.result(),  # type: ignore[union-attr]
+        )
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.send("GET", path, params={k: v for k, v in query.items() if v is not None}).json()
+
+    def compute(self, path: str, body: Any) -> Any:
+        """A POST that changes nothing, and so needs no key."""
+        return self.send("POST", path, **_json(body)).json()
+
+    def change(self, method: str, path: str, body: Any, key: str | None, **options: Any) -> Any:
+        """All attempts carry one idempotency key. With `files` among the options, `body` is the form's fields."""
+        request: dict[str, Any] = {"data": body, "headers": {}} if "files" in options else _json(body)
+        request["headers"]["Idempotency-Key"] = quote(key or uuid.uuid4().hex)
+        return self.send(method, path, **request, **options).json()
+
+    def send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        try:
+            reply = self._retrying.copy()(self._http.request, method, path, **request)
+        except httpx.TransportError as error:
+            raise ServerError(
+                f"No answer from {self._http.base_url}: {error}. Is `dod serve` running?"
+            ) from error
+        if reply.is_success:
+            return reply
+        if reply.headers.get("content-type") != "application/problem+json":
+            raise ServerError(f"{reply.url} answered {reply.status_code} {reply.reason_phrase}. Is it dod?")
+        raise ERRORS.get(reply.status_code, ServerError)(reply.json()["detail"])
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def segment(name: object) -> str:
+    """A user's name as one part of a path."""
+    return quote(str(name), safe="").replace(".", "%2E")
+
+
+def encoded(body: Any) -> bytes:
+    """An infinity is sent as such, for the server to refuse by name. As null, it would pass for a gap."""
+    try:
+        return pydantic_core.to_json(body, inf_nan_mode="constants", fallback=plain)
+    except (AttributeError, pydantic_core.PydanticSerializationError) as error:
+        raise InputError(
+            f"Only numbers, text, lists, dicts, arrays and DataFrames can be sent: {error}"
+        ) from error
+
+
+def _json(body: Any) -> dict[str, Any]:
+    return {"content": encoded(body), "headers": {"Content-Type": "application/json"}}

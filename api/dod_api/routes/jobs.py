@@ -1,0 +1,119 @@
+"""Long work: submit it, poll it, cancel it and fetch its files."""
+
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+from pydantic_core import from_json
+from starlette.background import BackgroundTask
+
+from dod.errors import InputError
+from dod_api.messages import JobList
+from dod_api.server.dependencies import TheKey
+from dod_cluster.jobs.ledger import Jobs
+from dod_cluster.jobs.record import Job
+from dod_cluster.kinds import NAMES, Kind, find_kind
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+
+BYTES = "application/octet-stream"
+
+
+async def _jobs(request: Request) -> Jobs:
+    return request.app.state.jobs
+
+
+TheJobs = Annotated[Jobs, Depends(_jobs)]
+
+
+def _submitter(name: str) -> Callable[..., Awaitable[Job]]:
+    async def submit(request: Request, response: Response, jobs: TheJobs, key: TheKey) -> Job:
+        text, files = await _read(request)
+        try:
+            settings = from_json(text)
+        except ValueError as error:
+            raise InputError(f"The job's request is not valid JSON: {error}.") from None
+        job = await run_in_threadpool(jobs.submit, name, settings, files, key)
+        response.headers["Location"] = f"{router.prefix}/{job.id}"
+        return job
+
+    return submit
+
+
+async def _read(request: Request) -> tuple[bytes, dict[str, tuple[str, bytes]]]:
+    """A JSON body, or a form with that JSON in the field `request` and a file in each of the others."""
+    if not request.headers.get("content-type", "").startswith("multipart/form-data"):
+        return await request.body() or b"{}", {}
+    files = {}
+    async with request.form(max_files=16, max_fields=16) as form:
+        for field, value in form.items():
+            if not isinstance(value, str):
+                files[field] = value.filename or "", await value.read()
+            elif field == "request":
+                files[field] = "", value.encode("utf-8")
+            else:
+                raise InputError(
+                    f"The field {field!r:.80} must be a file. Settings go in `request`, as JSON."
+                )
+    return files.pop("request", ("", b"{}"))[1], files
+
+
+def _described(kind: Kind) -> dict[str, Any]:
+    schema = kind.request.model_json_schema(ref_template="#/components/schemas/{model}")
+    content: dict[str, Any] = {} if kind.inputs else {"application/json": {"schema": schema}}
+    if inputs := kind.inputs + kind.optional_inputs:
+        fields = {"request": schema} | {name: {"type": "string", "format": "binary"} for name in inputs}
+        content["multipart/form-data"] = {
+            "schema": {"type": "object", "properties": fields, "required": list(kind.inputs)},
+            "encoding": {"request": {"contentType": "application/json"}},
+        }
+    return {"requestBody": {"required": True, "content": content}, "x-schemas": schema.pop("$defs", {})}
+
+
+for _name in NAMES:
+    _kind = find_kind(_name)
+    router.post(
+        f"/{_name}",
+        status_code=202,
+        name=f"submit_{_name}",
+        summary=_kind.summary,
+        openapi_extra=_described(_kind),
+    )(_submitter(_name))
+
+
+@router.get("")
+def list_jobs(jobs: TheJobs, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> JobList:
+    """The newest jobs, without their requests and results."""
+    return JobList(jobs=jobs.recent(limit))
+
+
+@router.get("/{job_id}")
+def get_job(job_id: str, jobs: TheJobs) -> Job:
+    """Poll this until `state` is done, failed or cancelled."""
+    return jobs.get(job_id)
+
+
+@router.post("/{job_id}/cancel")
+def cancel_job(job_id: str, jobs: TheJobs) -> Job:
+    """Stops a queued or running job. One that has ended stays as it is."""
+    return jobs.cancel(job_id)
+
+
+@router.get(
+    "/{job_id}/files/{path:path}", response_class=FileResponse, responses={200: {"content": {BYTES: {}}}}
+)
+def get_job_file(job_id: str, path: str, jobs: TheJobs) -> FileResponse:
+    """One of the job's `files`, or a file inside one. A folder, such as a zarr cube, comes as a zip archive."""
+    found = jobs.file(job_id, path)
+    if found.is_file():
+        return FileResponse(found, filename=found.name, media_type=BYTES)
+    scratch = tempfile.TemporaryDirectory(dir=jobs.folder(job_id))
+    archive = Path(shutil.make_archive(str(Path(scratch.name, found.name)), "zip", found))
+    return FileResponse(
+        archive, filename=archive.name, media_type=BYTES, background=BackgroundTask(scratch.cleanup)
+    )

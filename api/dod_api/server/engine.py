@@ -1,0 +1,155 @@
+"""Fits and all other computing happen in a second process, the engine.
+
+A thread would not do: one that computes takes the GIL for 5 ms at every turn, and an upload needs dozens
+of turns. The server awaits the engine's replies, so a waiting call holds none of the server's threads.
+"""
+
+import asyncio
+import itertools
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection as Pipe
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from dod import parallel
+from dod.errors import DodError, StorageError
+from dod.study import Study
+from dod_api.server.shelf import open_study
+from dod_cluster.children import Child
+from dod_cluster.clusters import Connection, Link
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+MOST_CALLS = 256
+
+
+class Engine:
+    """Functions must be importable by name, and their arguments and results must pickle."""
+
+    def __init__(self, link: Link | None) -> None:
+        self._link = link
+        self._child: Child | None = None
+        self._waiting: dict[int, Future[bytes]] = {}
+        self._numbers = itertools.count()
+        self._sender = ThreadPoolExecutor(1)  # a pipe blocks when it is full
+
+    @property
+    def calls(self) -> int:
+        return len(self._waiting)
+
+    async def run(
+        self, function: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """`function(*args, **kwargs)`, computed in the engine with the cluster at hand."""
+        if self.calls >= MOST_CALLS:
+            raise StorageError(f"{MOST_CALLS} calls are waiting for the server already. Try again shortly.")
+        number = next(self._numbers)
+        reply = self._waiting[number] = Future()
+        reply.set_running_or_notify_cancel()
+        try:
+            self._sender.submit(self._send, number, pickle.dumps((function, args, kwargs)))
+            result, error = pickle.loads(await asyncio.wrap_future(reply))
+        finally:
+            self._waiting.pop(number, None)
+        if error:
+            raise error
+        return result
+
+    async def on_study(
+        self,
+        study: Study,
+        function: Callable[Concatenate[Study, Arguments], Result],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """`function(study, ...)` on the engine's own copy of the study, which keeps the fitted model."""
+        return await self.run(_with_study, study.folder, function, args, kwargs)
+
+    def warm_up(self) -> None:
+        """Start the process and load the numerical code now, rather than during the first reactor's call."""
+        self._sender.submit(self._send, next(self._numbers), pickle.dumps((_load, (), {})))
+
+    def close(self) -> None:
+        self._sender.shutdown(wait=False, cancel_futures=True)
+        if self._child:
+            self._child.process.kill()
+            self._child.process.join()
+
+    def _send(self, number: int, call: bytes) -> None:
+        try:
+            if not self._child:
+                self._child = Child(_serve, self._link)
+                threading.Thread(target=self._receive, args=(self._child,), daemon=True).start()
+            self._child.pipe.send((number, call))
+        except OSError:
+            self._fail([number])
+
+    def _receive(self, child: Child) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                number, outcome = child.pipe.recv()
+                if reply := self._waiting.pop(number, None):
+                    reply.set_result(outcome)
+        with suppress(RuntimeError):  # the server is closing
+            self._sender.submit(self._bury, child)
+
+    def _bury(self, child: Child) -> None:
+        """The engine has died, for want of memory perhaps. The next call starts another."""
+        child.stop()
+        self._child = None
+        self._fail(list(self._waiting))
+
+    def _fail(self, numbers: list[int]) -> None:
+        for number in numbers:
+            if reply := self._waiting.pop(number, None):
+                reply.set_exception(StorageError("The server's computing process stopped. Try again."))
+
+
+def cluster_threads() -> int:
+    return parallel.threads(parallel.current_client())
+
+
+def _load() -> None:
+    for module in ("dod.models.model", "dod.planning.proposals", "dod.planning.stopping", "xarray", "zarr"):
+        import_module(module)
+
+
+def _with_study(folder: Path, function: Callable[..., Result], args: Any, kwargs: Any) -> Result:
+    return function(open_study(folder), *args, **kwargs)
+
+
+def _serve(pipe: Pipe, link: Link | None) -> None:
+    """The engine's main loop: a thread for each call, so that one study's fit does not stop another's."""
+    sys.setswitchinterval(0.001)  # a thread that holds the ledger's write lock must get its turns quickly
+    connection = Connection(link) if link else None
+    sending = threading.Lock()
+
+    def answer(number: int, call: bytes) -> None:
+        with parallel.using(connection.client if connection else None):
+            outcome = _outcome(call)
+        with sending:
+            pipe.send((number, outcome))
+
+    threads = ThreadPoolExecutor(MOST_CALLS)
+    with parallel.one_thread(), suppress(EOFError, OSError):
+        while True:
+            threads.submit(answer, *pipe.recv())
+
+
+def _outcome(call: bytes) -> bytes:
+    try:
+        function, args, kwargs = pickle.loads(call)
+        return pickle.dumps((function(*args, **kwargs), None))
+    except DodError as error:
+        return pickle.dumps((None, error))
+    except Exception:
+        return pickle.dumps((None, RuntimeError(traceback.format_exc())))
