@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from dod.errors import ConflictError, StorageError
-from dod.models.latest import LatestModel
 from dod.planning.asking import Desk, Order
+from dod.planning.latest import LatestModel
 from dod.records.run import Receipt, Run
 from dod.spec import Spec, load_spec
 from dod.storage import changes, cube, past_runs, spec_changes
@@ -78,7 +78,7 @@ class Study:
         pinned: Mapping[str, Any] | None = None,
         key: str | None = None,
     ) -> list[Run]:
-        """The next runs: `count` of them, or one for each reactor. A reactor with an open run gets it back."""
+        """The next `count` runs, or one for each reactor. A reactor with an open run gets it back."""
         return self._desk.ask(Order.checked(self.spec, count, reactors, pinned), key)
 
     def tell(
@@ -93,9 +93,9 @@ class Study:
         replace: bool = False,
         key: str | None = None,
     ) -> Receipt:
-        """Record measurements, `{"time": [...], response: [...]}` or a DataFrame, in any pieces and however late.
+        """Record measurements, `{"time": [...], response: [...]}` or a DataFrame, in pieces and late.
 
-        A value sent again changes nothing. Another value for the same time is refused, unless `replace` is set.
+        A value sent again changes nothing. Another value for its time is refused without `replace`.
         """
         spec = self.spec
         curves = to_curves(as_columns(data, spec), spec.responses)
@@ -127,12 +127,16 @@ class Study:
 
     def exclude(self, run_id: str, *, key: str | None = None) -> Receipt:
         """Leave a run out of every model. Its data stay."""
-        return self.tell(run_id, state="excluded", key=key)
+        receipt = self.tell(run_id, state="excluded", key=key)
+        self._refresh_cube()
+        return receipt
 
     def include(self, run_id: str, *, key: str | None = None) -> Receipt:
         """Undo `exclude`."""
         request = Request.of(key, "include", str(run_id))
-        return Receipt(**self._ledger.change(lambda page: changes.include(page, page.row(run_id)), request))
+        reply = self._ledger.change(lambda page: changes.include(page, page.row(run_id)), request)
+        self._refresh_cube()
+        return Receipt(**reply)
 
     def update(self, spec: SpecSource, *, key: str | None = None) -> Spec:
         """Change bounds, responses, the goal or any setting. Every run and measurement stays."""
@@ -140,6 +144,7 @@ class Study:
         request = Request.of(key, "update", checked.model_dump_json())
         with self._desk.turn():  # or an ask in progress would hand out runs within the old bounds
             self._ledger.change(lambda page: spec_changes.update(page, checked), request)
+        self._refresh_cube()
         return self.spec
 
     def run(self, run_id: str) -> Run:
@@ -155,13 +160,13 @@ class Study:
         return self._ledger.read(lambda page: [page.run(row) for row in page.rows(quiet, page.now - seconds)])
 
     def model(self) -> "Model":
-        """The model of everything recorded so far. It is fitted again only when the data or the spec change."""
+        """The model of all that is recorded. It is fitted again only when the data or the spec change."""
         return self._latest.since(self._ledger.read(lambda page: page.data_revision))
 
     def predict(
         self, conditions: Any, times: Any = None, level: float = 0.95, noise: bool = False
     ) -> "xr.Dataset":
-        """`value`, `sd`, `lower` and `upper` over (point, time, response), for a list of dicts or a DataFrame.
+        """`value`, `sd`, `lower` and `upper` over (point, time, response), for dicts or a DataFrame.
 
         The band is for the true curve, or with `noise` for a new measured run.
         """
@@ -193,7 +198,7 @@ class Study:
         from dod.planning.design_space import design_space
 
         model = self.model()
-        return design_space(model.spec, model, specifications, level, **options)
+        return design_space(model.spec, self.runs(), model, specifications, level, **options)
 
     def sensitivity(self, times: Any = None) -> "Sensitivity":
         """How much each factor matters to each response, over time."""
@@ -202,13 +207,13 @@ class Study:
         model = self.model()
         return sensitivity(model.spec, model, times)
 
-    def forecast(self, run_id: str, times: Any = None) -> "Forecast":
+    def forecast(self, run_id: str, times: Any = None, specifications: Any = None) -> "Forecast":
         """The rest of a running batch, from its measurements so far."""
         from dod.planning.forecast import forecast
 
         run = self.run(run_id)
         model = self._latest.without(run.id)
-        return forecast(model.spec, model, run, times)
+        return forecast(model.spec, model, run, times, specifications)
 
     def cube(self) -> "xr.Dataset":
         """The measurements and conditions, in memory, as they now stand in the folder's `cube.zarr`."""
@@ -256,8 +261,8 @@ class Study:
 def _usable(source: SpecSource) -> Spec:
     """The spec, with the parts that only planning and kinetics can read checked too."""
     spec = load_spec(source)
-    if spec.goal:
-        from dod.planning.features import check_goal
+    if spec.goal or spec.design.criterion:
+        from dod.planning.goal import check_goal
 
         check_goal(spec)
     if spec.mechanism:

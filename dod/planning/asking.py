@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from dod.errors import DodError, InputError, LimitError
-from dod.models.latest import LatestModel
+from dod.planning.latest import LatestModel
 from dod.records.run import Run
 from dod.spec import Spec
 from dod.spec.names import check_label

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dod.arrays import Array
-from dod.errors import InputError
+from dod.errors import InputError, LimitError
 from dod.spec import profiles
-from dod.spec.factor import Factor
-from dod.spec.formula import Formula, evaluate_tree, parse
-from dod.spec.names import unknown
+from dod.spec.factor import Factor, rounded
+from dod.spec.formula import MAX_LENGTH, Formula, evaluate_tree
+from dod.spec.levels import parse_with_levels
 from dod.spec.polytope import Polytope
 
+MAX_COMPARISONS = 400
 STRICT = 1e-7  # how far inside `a < b` a point must lie, relative to the size of the terms
 
 Limit = tuple[Array, float, float, str]  # row (d,), least, most, and the user's words for it
@@ -29,6 +30,8 @@ class Constraints:
 def read_constraints(
     texts: Sequence[str], factors: Mapping[str, Factor], columns: Mapping[str, slice], end: float
 ) -> Constraints:
+    if sum(map(len, texts)) > MAX_LENGTH:
+        raise LimitError(f"The constraints may have {MAX_LENGTH:,} characters in all.")
     low, high, spacing = _box(factors)
     identity = np.eye(len(low))
     limits = list(_profile_limits(factors, {name: identity[at] for name, at in columns.items()}, end))
@@ -43,10 +46,22 @@ def read_constraints(
                 limits.append(limit)
             else:
                 _check_testable(part, factors, text)
-                rules.append(Formula(text, part, _names(part) & formula.names, formula.calls))
+                rules.append(Formula.of(text, part))
+    if len(limits) - len(of_profiles) + len(rules) > MAX_COMPARISONS:
+        raise LimitError(f"The constraints may make {MAX_COMPARISONS} comparisons in all.")
     rows, least, most, sources = (np.array([limit[i] for limit in limits]) for i in range(4))
     polytope = Polytope(rows.reshape(-1, len(low)), least, most, sources.astype(object), low, high, spacing)
     return Constraints(polytope, polytope.only(of_profiles), rules)
+
+
+def holds(rule: Formula, values: Mapping[str, Array]) -> Array:
+    """Whether a rule is met. The sides of a comparison are rounded, so that 0.1 + 0.2 <= 0.3 is."""
+    match rule.tree:
+        case ast.Compare(left, relations, [right]):
+            a, b = (Formula.of(rule.text, side).evaluate(values) for side in (left, right))
+            sides = ast.Compare(ast.Name("a"), relations, [ast.Name("b")])
+            return Formula.of(rule.text, sides).evaluate({"a": rounded(a, a), "b": rounded(b, b)})
+    return rule.evaluate(values)
 
 
 def _box(factors: Mapping[str, Factor]) -> Array:
@@ -65,48 +80,11 @@ def _profile_limits(factors: Mapping[str, Factor], units: Mapping[str, Array], e
 
 
 def _parse_constraint(text: str, factors: Mapping[str, Factor]) -> Formula:
-    levels = [
-        str(level) for factor in factors.values() if factor.categorical for level in factor.ordered_levels
-    ]
-    formula = parse(text, [*factors, *levels])
-    for node in ast.walk(formula.tree):
-        if isinstance(node, ast.Compare):
-            _replace_level(node, factors, text)
-    formula = Formula(text, formula.tree, _names(formula.tree) & formula.names, formula.calls).check(factors)
-    compared = {node.left for node in ast.walk(formula.tree) if _tests_level(node, factors)}  # type: ignore[attr-defined]
-    for node in ast.walk(formula.tree):
-        if isinstance(node, ast.Name) and node.id in formula.names and node not in compared:
-            _check_is_number(node.id, factors[node.id], text)
+    formula = parse_with_levels(text, factors).check(factors)
+    if profile := min((name for name in formula.names if factors[name].profile), default=None):
+        raise InputError(f"In {text!r}: {profile} is a profile; limit it with its `max_rate` and `total`.")
     formula.evaluate(dict.fromkeys(formula.names, 1.0))  # refuses a call with the wrong arguments
     return formula
-
-
-def _tests_level(node: ast.AST, factors: Mapping[str, Factor]) -> bool:
-    match node:
-        case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Name() | ast.Constant()]):
-            return name in factors and factors[name].categorical
-    return False
-
-
-def _replace_level(node: ast.Compare, factors: Mapping[str, Factor], text: str) -> None:
-    """Turn `solvent == THF` into a comparison with that level's position."""
-    if not (_tests_level(node, factors) and isinstance(node.left, ast.Name)):
-        return
-    other, levels = node.comparators[0], factors[node.left.id].ordered_levels
-    written = other.id if isinstance(other, ast.Name) else evaluate_tree(other, {})
-    for position, level in enumerate(levels):
-        if written in (level, str(level)) or (isinstance(level, bool) and written == str(level).lower()):
-            node.comparators[0] = ast.Constant(float(position))
-            return
-    raise InputError(f"In {text!r}: {node.left.id} has the {unknown('level', written, levels)}")
-
-
-def _check_is_number(name: str, factor: Factor, text: str) -> None:
-    if factor.profile:
-        raise InputError(f"In {text!r}: {name} is a profile; limit it with its `max_rate` and `total`.")
-    if factor.categorical:
-        example = f"{name} == {factor.ordered_levels[0]}"
-        raise InputError(f"In {text!r}: {name} has named levels; test one of them, as in {example!r}.")
 
 
 def _parts(node: ast.expr) -> Iterator[ast.expr]:
@@ -147,7 +125,7 @@ def _affine(node: ast.expr, units: Mapping[str, Array], size: int) -> Array | No
         case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() as operator, right):
             a, b = _affine(left, units, size), _affine(right, units, size)
             return None if a is None or b is None else _combine(a, operator, b)
-    return None if _names(node) else np.append(np.zeros(size), evaluate_tree(node, {}))
+    return None if Formula.of("", node).names else np.append(np.zeros(size), evaluate_tree(node, {}))
 
 
 def _combine(a: Array, operator: ast.operator, b: Array) -> Array | None:
@@ -158,16 +136,11 @@ def _combine(a: Array, operator: ast.operator, b: Array) -> Array | None:
     return a[-1] * b if isinstance(operator, ast.Mult) and not a[:-1].any() else None
 
 
-def _names(node: ast.expr) -> frozenset[str]:
-    called = {part.func for part in ast.walk(node) if isinstance(part, ast.Call)}
-    return frozenset(part.id for part in ast.walk(node) if isinstance(part, ast.Name) and part not in called)
-
-
 def _check_testable(node: ast.expr, factors: Mapping[str, Factor], text: str) -> None:
     if np.asarray(evaluate_tree(node, dict.fromkeys(factors, np.nan))).dtype != bool:
         raise InputError(f"The constraint {text!r} compares nothing; write it with <=, >= or ==.")
     equality = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq)
-    if equality and not all(factors[name].choices for name in _names(node)):
+    if equality and not all(factors[name].choices for name in Formula.of(text, node).names):
         raise InputError(
             f"The equality {text!r} must be linear in factors that have a range, such as 'a + b + c == 1'. "
             "Otherwise, allow a band: '0.9 <= a * b <= 1.1'."

@@ -20,6 +20,7 @@ from dod.spec.region import Region
 from dod.spec.section import Section, validated
 
 MAX_COLUMNS = 200  # factors, counting each knot of a profile
+MAX_PROFILES = 10
 MAX_RESPONSES = 1000
 MAX_FORMULAS = 200
 MAX_SAMPLES = 100_000
@@ -154,6 +155,8 @@ class Spec(Section):
                 raise InputError(f"{name!r} is both a factor and a response; rename one, such as '{name}0'")
         if (columns := sum(factor.width for factor in self.factors.values())) > MAX_COLUMNS:
             raise LimitError(f"the factors and their knots number {columns}; the limit is {MAX_COLUMNS}")
+        if sum(bool(factor.profile) for factor in self.factors.values()) > MAX_PROFILES:
+            raise LimitError(f"at most {MAX_PROFILES} factors may have a profile")
         if self.model.kind == "hybrid" and self.mechanism is None:
             raise InputError("model.kind 'hybrid' needs a [mechanism]")
         for text in (*self.goal.maximize, *self.goal.minimize, *self.goal.subject_to) if self.goal else ():

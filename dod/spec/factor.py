@@ -1,7 +1,7 @@
 """One operating condition, and its three forms.
 
-A *setting* is what a user writes: a number, a level, or a profile's list of numbers. Its *numbers* are the same
-as floats, with a named level as its position. Its *code* maps those onto 0 to 1.
+A *setting* is what a user writes: a number, a level, or a profile's list of numbers. Its *numbers* are the
+same as floats, with a named level as its position. Its *code* maps those onto 0 to 1.
 """
 
 import math
@@ -12,12 +12,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dod.arrays import Array
-from dod.errors import InputError
+from dod.errors import InputError, LimitError
 from dod.spec.names import unknown
 from dod.spec.section import Section, plain
 
 MAX_LEVELS = 1000
 MAX_KNOTS = 50
+MAX_LEGENDRE = 12  # coefficients
 DEFAULT_KNOTS = 4
 LARGEST = 1e100  # of any number from a user: squares and sums of it stay finite
 DIGITS = 13  # of a decoded number: few enough to drop the rounding error of coding it
@@ -88,6 +89,8 @@ class Factor(Section):
     def _check_profile(self) -> None:
         if self.profile == "legendre":
             self._refuse(("scale", "step", "integer"), "does not go with a Legendre profile")
+        if self.profile == "legendre" and self.width > MAX_LEGENDRE:
+            raise LimitError(f"a Legendre profile has at most {MAX_LEGENDRE} coefficients; use linear knots")
         if self.profile == "linear" and self.width < 2:
             raise InputError("a linear profile needs at least 2 knots")
         if isinstance(self.total, tuple) and self.total[0] > self.total[1]:
@@ -178,14 +181,11 @@ class Factor(Section):
         return low * (high / low) ** codes if self.scale == "log" else self._origin() + codes * (high - low)
 
     def clean(self, codes: Array) -> Array:
-        """`decode` for people: the level itself, 0.3 for 0.30000000000000004, never a hair outside the range."""
+        """`decode` for people: the level itself, 0.3 for 0.30000000000000004, and no hair past a bound."""
         if self.levels:
             return self.nth(self.position(codes))
         numbers = self.decode(codes)
-        size = numbers if self.scale == "log" else max(map(abs, self.bounds))
-        scale = 10.0 ** (DIGITS - 1 - np.floor(np.log10(size)))
-        rounded = [float(f"{number:.{DIGITS}g}") for number in (np.rint(numbers * scale) / scale + 0.0).flat]
-        numbers = np.reshape(rounded, codes.shape)
+        numbers = rounded(numbers, numbers if self.scale == "log" else max(map(abs, self.bounds)))
         inside = np.clip(numbers, self.decode(np.zeros(self.width)), self._top())
         return np.where(np.abs(codes - 0.5) <= 0.5 + 1e-9, inside, numbers)
 
@@ -244,6 +244,12 @@ class Factor(Section):
         if np.ndim(setting):
             return setting
         return [setting] + [0.0 if self.profile == "legendre" else setting] * (self.width - 1)
+
+
+def rounded(numbers: Array, size: Array | float) -> Array:
+    """To `DIGITS` significant digits of a number as large as `size`."""
+    scale = 10.0 ** (DIGITS - 1 - np.floor(np.log10(np.clip(np.abs(size), 1e-290, 1e290))))
+    return np.rint(numbers * scale) / scale + 0.0
 
 
 def _extended(at: Array, x: Array, y: Array) -> Array:

@@ -69,6 +69,14 @@ class Formula:
     names: frozenset[str]  # of the values that it reads
     calls: frozenset[str]  # of the functions that it calls
 
+    @classmethod
+    def of(cls, text: str, tree: ast.expr) -> "Formula":
+        """From a parsed tree, or a part of one. `text` is what messages quote."""
+        called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        named = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        read = frozenset(node.id for node in named if node not in called)
+        return cls(text, tree, read, frozenset(node.id for node in named if node in called))
+
     def check(self, names: Iterable[str], functions: Iterable[str] = ()) -> "Formula":
         """This formula, if it uses only these names, these functions and the built-in ones."""
         known = (("name", self.names, list(names)), ("function", self.calls, [*functions, *FUNCTIONS]))
@@ -103,12 +111,10 @@ def parse(text: str, names: Iterable[str] = ()) -> Formula:
             raise _too_deep(text) from None
         raise _unreadable(text) from None
     _check_nodes(tree, text)
-    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    named = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    for node in named:
-        node.id = real_names[int(node.id[1:])]
-    read = frozenset(node.id for node in named if node not in called)
-    return Formula(text, tree, read, frozenset(node.id for node in named if node in called))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = real_names[int(node.id[1:])]
+    return Formula.of(text, tree)
 
 
 def quote(name: str) -> str:
@@ -149,7 +155,7 @@ def evaluate_tree(node: ast.expr, values: Mapping[str, Any], functions: Function
 def _to_python(text: str, names: Iterable[str]) -> tuple[str, list[str]]:
     """Python source in which the i-th name is `_i`, and those names."""
     source, found = [], []
-    for token in _token_pattern(names).finditer(text):
+    for token in _token_pattern(name for name in names if name in text).finditer(text):
         kind, word = token.lastgroup, token.group()
         if kind == "other":
             raise InputError(f"In {text!r:.200}: {word!r} has no meaning. Put an odd name in `backticks`.")

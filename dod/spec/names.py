@@ -16,7 +16,7 @@ def check_label(name: str) -> str:
     """The name of a factor, response, reactor or block: any one line of text."""
     if not 0 < len(name) <= MAX_NAME or name != name.strip() or re.search(r"[\0-\x1f\ud800-\udfff]", name):
         raise InputError(
-            f"The name {name!r:.150} must be one line of 1 to {MAX_NAME} characters, with no space at its ends."
+            f"The name {name!r:.150} must be one line of 1 to {MAX_NAME} characters, with no space around it."
         )
     return name
 

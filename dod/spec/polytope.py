@@ -12,7 +12,8 @@ from dod.arrays import Array
 
 TOLERANCE = 1e-11  # of a limit, relative to the size of its terms
 MOST_MOVES = 400
-SOLVER_SECONDS = 5.0
+SOLVER_SECONDS = 2.0
+MOST_SUSPECTS = 20  # limits that are dropped in turn, to find which of them clash
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Polytope:
     def clashing(self) -> list[str]:
         """Of an empty polytope: limits that cannot hold together, though they can without any one of them."""
         kept = list(dict.fromkeys(self.sources))
-        for source in list(kept):
+        for source in kept[:MOST_SUSPECTS]:
             others = [other for other in kept if other != source]
             if others and self.only(np.isin(self.sources, others)).corner(np.zeros(len(self.low))) is None:
                 kept = others

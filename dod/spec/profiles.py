@@ -1,7 +1,7 @@
 """Factors that vary over time. Each kind of profile is linear in its coefficients.
 
-`steps` holds each knot's value for an equal share of the run. `linear` joins knots that are evenly spaced from
-the start to the end. `legendre` adds shifted Legendre polynomials; its first coefficient is the mean setting.
+`steps` holds each knot's value for an equal share of the run. `linear` joins evenly spaced knots, from the
+start to the end. `legendre` adds shifted Legendre polynomials; its first coefficient is the mean setting.
 """
 
 from collections.abc import Iterator, Mapping
@@ -42,7 +42,7 @@ def corner_times(factor: Factor, end: float) -> Array:
 
 
 def limits(factor: Factor, end: float) -> Iterator[tuple[str, Array, float, float]]:
-    """(key, rows (r, knots), least, most): each row times the coefficients must lie between least and most."""
+    """(key, rows (r, knots), least, most): each row times the coefficients must lie from least to most."""
     if factor.profile == "legendre":
         yield "bounds", basis(factor, corner_times(factor, end), end), *factor.bounds
     if factor.max_rate and factor.width > 1:

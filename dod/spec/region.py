@@ -11,7 +11,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.spec.constraints import read_constraints
+from dod.spec.constraints import holds, read_constraints
 from dod.spec.factor import Factor
 from dod.spec.halton import halton
 from dod.spec.names import unknown
@@ -82,8 +82,8 @@ class Region:
         inside = np.all(np.abs(x - 0.5) <= 0.5 + EDGE, axis=1)
         if len(self._constraints.polytope.rows):
             inside &= ~self._constraints.polytope.broken(self.numbers(x)).any(axis=1)
-        for holds in self._rules(x):
-            inside &= holds
+        for met in self._rules(x):
+            inside &= met
         return inside
 
     def sample(self, count: int, rng: np.random.Generator, pinned: Conditions | None = None) -> Array:
@@ -184,7 +184,7 @@ class Region:
     def _or_corners(
         self, x: Array, polytope: Polytope, rng: np.random.Generator, pinned: Conditions | None
     ) -> Array:
-        """If every point breaks a linear limit, an exact solver finds some that do not, or shows there are none."""
+        """If every point breaks a linear limit, an exact solver finds some that do not, if there are any."""
         if not polytope.broken(self.numbers(x)).any(axis=1).all():
             return x
         corners = []
@@ -196,17 +196,16 @@ class Region:
         return self.repair(self._recode(x, np.resize(corners, x.shape), polytope), pinned)
 
     def _rules(self, x: Array) -> list[Array]:
-        """For each rule, (n,) whether it holds. Steps are tested as they will be written, so 0.3 is 0.3."""
-        values = {}
-        for name in frozenset().union(*(rule.names for rule in self._constraints.rules)):
-            factor, codes = self.factors[name], x[:, self.columns[name]]
-            values[name] = (factor.clean(codes) if factor.choices else factor.decode(codes))[:, 0]
-        return [np.broadcast_to(rule.evaluate(values), len(x)) for rule in self._constraints.rules]
+        """For each rule, (n,) whether it holds for the conditions as they will be written."""
+        rules = self._constraints.rules
+        names = frozenset().union(*(rule.names for rule in rules))
+        values = {name: self.factors[name].clean(x[:, self.columns[name]])[:, 0] for name in names}
+        return [np.broadcast_to(holds(rule, values), len(x)) for rule in rules]
 
     def _suspects(self, x: Array) -> list[str]:
         """The rules that none of these points meets, or failing that, every constraint."""
         texts = [repr(rule.text) for rule in self._constraints.rules]
-        never = [text for text, holds in zip(texts, self._rules(x), strict=True) if not holds.any()]
+        never = [text for text, met in zip(texts, self._rules(x), strict=True) if not met.any()]
         return list(dict.fromkeys(never or [*self._constraints.polytope.sources, *texts]))
 
 

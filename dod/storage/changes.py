@@ -79,14 +79,16 @@ def record(page: Page, row: Row, report: Report) -> dict[str, Any]:
             raise _contradiction(row, change)
         readings.store(page.db, row["number"], change, page.now)
     added = sum(len(change.new) for change in changes)
+    achieved = page.spec.region.checked(report.achieved) if report.achieved else {}  # the spec may be newer
     after = {
         "state": _next_state(row, report),
         "excluded": row["excluded"] or report.state == "excluded",
         "block": report.block or row["block"],
-        "achieved": json.dumps({**json.loads(row["achieved"]), **report.achieved}),
+        "achieved": json.dumps(json.loads(row["achieved"]) | achieved),
     }
     _set(page, row, after, measured=added > 0)
-    page.db.execute("UPDATE runs SET heard_at = ? WHERE number = ?", [page.now, row["number"]])
+    if row["state"] in OPEN:
+        page.db.execute("UPDATE runs SET heard_at = ? WHERE number = ?", [page.now, row["number"]])
     return {
         "id": row["id"],
         "state": "excluded" if after["excluded"] else after["state"],
@@ -135,7 +137,7 @@ def _contradiction(row: Row, change: readings.Overlap) -> ConflictError:
     time, recorded = change.contradicted[0]
     sent = change.new[np.argmax(change.new[:, 0] == time), 1]
     return ConflictError(
-        f"Run {row['id']!r} already has {change.response!r} = {recorded} at time {time}, and this says {sent}. "
+        f"Run {row['id']!r} already has {change.response!r} = {recorded} at time {time}, and not {sent}. "
         "Nothing was recorded. To correct the value, send it with `replace`; to add a repeated assay, "
         "send both values for that time."
     )

@@ -19,7 +19,7 @@ WAIT_SECONDS = 120  # for another process's write
 class Database:
     """Safe to share between threads, and to open in several processes. Readers never wait for a writer.
 
-    `kind` says in a word what the file holds, such as "study". `schema` is statements separated by semicolons.
+    `kind` says in a word what the file holds, such as "study". `schema` is SQL, split at semicolons.
     """
 
     def __init__(self, path: Path, kind: str, schema: str, *, version: int = 1, create: bool = True) -> None:
@@ -44,7 +44,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
-        """One transaction: all of it is on the disk when the block ends, or none of it if the block raises."""
+        """One transaction: all of it is on the disk when the block ends, and none if the block raises."""
         with self._writer() as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection

@@ -27,6 +27,7 @@ SAME_SETTING = 1e-9  # relative
 class PastRun:
     label: str
     conditions: dict[str, Any]
+    reactor: str | None
     report: Report
 
 
@@ -35,7 +36,7 @@ def checked(spec: Spec, run: "ImportedRun", replace: bool) -> PastRun:
         curves = to_curves(run.data, spec.responses)
         state = None if run.state == "pending" else run.state  # a run sheet that came back filled in
         report = Report.checked(spec, curves, state != "running", state, run.achieved, run.block, replace)
-        return PastRun(run.label, spec.region.checked(run.conditions), report)
+        return PastRun(run.label, spec.region.checked(run.conditions), run.reactor, report)
     except InputError as error:
         raise type(error)(f"Run {run.label!r}: {error}") from None
 
@@ -54,7 +55,7 @@ def add_runs(page: Page, runs: list[PastRun]) -> list[str]:
 
 
 def _by_id(page: Page, run: PastRun) -> Row | None:
-    """A label that is the id of a proposed run names that run. So does any id, when it comes without conditions."""
+    """The id of a proposed run names that run. So does any id, when it comes without all the conditions."""
     rows = page.rows("id = ?", run.label)
     whole = run.conditions.keys() == page.spec.factors.keys()
     return rows[0] if rows and (rows[0]["label"] is None or not whole) else None
@@ -63,17 +64,19 @@ def _by_id(page: Page, run: PastRun) -> Row | None:
 def _by_label(page: Page, run: PastRun, taken: Mapping[str, None]) -> Row | None:
     """The earlier run of this label, conditions and block, unless most of their common readings differ.
 
-    Then it is a replicate that was given the same label. With `replace`, it is a correction all the same.
+    Then it is a replicate that was given the same label. With `replace` it is a correction all the same, and
+    so is a run whose readings agree though its conditions do not.
     """
     scored = []
     for row in page.rows("label = ? OR id = ?", run.label, run.label):
         conditions = json.loads(row["conditions"])
         alike = all(_same(value, conditions[name]) for name, value in run.conditions.items())
         one_block = None in (row["block"], run.report.block) or row["block"] == run.report.block
-        if alike and one_block and row["id"] not in taken:
-            scored.append((_agreement(page, row, run), row))
-    agreement, row = max(scored, key=lambda pair: pair[0], default=(-1, None))
-    return row if agreement >= 0 or run.report.replace else None
+        if one_block and row["id"] not in taken and (alike or run.report.replace):
+            agreement = _agreement(page, row, run)
+            if agreement > 0 or (alike and (agreement == 0 or run.report.replace)):
+                scored.append((alike, agreement, row["number"], row))
+    return max(scored)[-1] if scored else None
 
 
 def _agreement(page: Page, row: Row, run: PastRun) -> int:
@@ -87,10 +90,12 @@ def _new(page: Page, run: PastRun) -> Row:
         raise InputError(f"Run {run.label!r} has no value for the factor {missing[0]!r}. No run was added.")
     # An id goes into URLs, so it is the label only if that is plain enough.
     name = run.label if is_folder_name(run.label) else "run_" + re.sub(r"\W+", "_", run.label)[:28]
-    return new_run(page, name, run.conditions, label=run.label)
+    busy = run.report.state == "running" and page.held([run.reactor or ""])  # a reactor holds one run
+    conditions = page.spec.region.checked(run.conditions)  # again, as the spec may be newer
+    return new_run(page, name, conditions, run.label, None if busy else run.reactor)
 
 
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, str) or isinstance(b, str):
         return a == b
-    return bool(np.allclose(a, b, rtol=SAME_SETTING, atol=0))
+    return a == b or bool(np.allclose(a, b, rtol=SAME_SETTING, atol=0))

@@ -1,20 +1,23 @@
 """Curves in the ledger, as short chunks in order of time.
 
-An upload rewrites only the chunks that it overlaps, so it costs the same however long the curve is, and loading
+An upload rewrites only the chunks that it overlaps, so it costs the same however long the curve is. Loading
 reads one row for a hundred readings. A chunk is (time, value) pairs of little-endian doubles.
 """
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from sqlite3 import Connection
 
 import numpy as np
 
 from dod.arrays import Array
-from dod.storage.uploads import Curves, numbered
+from dod.storage.uploads import Curves, in_order, numbered
 
 CHUNK = 120  # readings; two chunks fill a page
 SAME = 1e-12  # relative: a number that went through a spreadsheet's 15 digits is still the same number
+
+_WRITE_CHUNK = """INSERT INTO chunks VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (number) DO UPDATE SET start = excluded.start, readings = excluded.readings"""
 
 
 @dataclass(frozen=True)
@@ -56,26 +59,16 @@ def store(db: Connection, run: int, change: Overlap, now: float) -> None:
     """Write the new readings. What they contradict moves to the table of corrections."""
     if not len(change.new):
         return
-    merged = np.concatenate([change.kept, change.new])
-    merged = merged[np.argsort(merged[:, 0], kind="stable")].astype("<f8")
-    # Equal parts, so that filling in a curve backwards leaves no trail of tiny chunks.
+    merged = in_order(np.concatenate([change.kept, change.new])).astype("<f8", copy=False)
+    # Equal parts, so that filling in the middle of a curve leaves no trail of tiny chunks.
     parts = [merged] if len(merged) <= CHUNK else np.array_split(merged, -(-len(merged) // CHUNK))
-    numbers = [*change.chunks, *[None] * len(parts)]
-    db.executemany(
-        "DELETE FROM chunks WHERE number = ?", [[number] for number in change.chunks[len(parts) :]]
-    )
-    db.executemany(
-        """INSERT INTO chunks VALUES (?, ?, ?, ?, ?)
-           ON CONFLICT (number) DO UPDATE SET start = excluded.start, readings = excluded.readings""",
-        [
-            (n, run, change.response, part[0, 0], part.tobytes())
-            for n, part in zip(numbers, parts, strict=False)
-        ],
-    )
-    db.executemany(
-        "INSERT INTO corrections VALUES (?, ?, ?, ?, ?)",
-        [(run, change.response, time, value, now) for time, value in change.contradicted.tolist()],
-    )
+    for number, part in zip_longest(change.chunks, parts):
+        if part is None:
+            db.execute("DELETE FROM chunks WHERE number = ?", [number])
+        else:
+            db.execute(_WRITE_CHUNK, [number, run, change.response, part[0, 0], part.tobytes()])
+    for time, value in change.contradicted.tolist():
+        db.execute("INSERT INTO corrections VALUES (?, ?, ?, ?, ?)", [run, change.response, time, value, now])
 
 
 def load(db: Connection, run: int) -> Curves:
@@ -90,8 +83,7 @@ def any_stored(db: Connection, run: int) -> bool:
 
 
 def _unpack(blobs: list[bytes]) -> Array:
-    readings = np.frombuffer(b"".join(blobs), "<f8").reshape(-1, 2)
-    return readings[np.argsort(readings[:, 0], kind="stable")]
+    return in_order(np.frombuffer(b"".join(blobs), "<f8").reshape(-1, 2))
 
 
 def _as_recorded(times: Array, recorded: Array) -> Array:
@@ -101,7 +93,7 @@ def _as_recorded(times: Array, recorded: Array) -> Array:
 
 
 def _pair_up(sent: Array, stored: Array) -> tuple[Array, Array]:
-    """For the readings of each, whether the other has a partner of the same time and value. Each pairs once."""
+    """For the readings of each, whether the other has a partner of that time and value. Each pairs once."""
     both = np.concatenate([sent, stored])
     order = np.lexsort(both.T[::-1])
     ordered = both[order]

@@ -39,8 +39,8 @@ def _write(page: Page, spec: Spec) -> bool:
 def _check_meaning(old: Spec, new: Spec) -> None:
     if changed := sorted(old.factors.keys() ^ new.factors.keys()):
         raise ConflictError(
-            f"The factor {changed[0]!r} cannot be added or removed once there are runs. To hold it at one value, "
-            "pin it or add a constraint. To add one, export the runs and add them to a new study."
+            f"The factor {changed[0]!r} cannot be added or removed once there are runs. To hold it at one "
+            "value, pin it or add a constraint. To add one, export the runs and add them to a new study."
         )
     units = [("time", old.time.unit, new.time.unit)]
     units += [(name, factor.unit, new.factors[name].unit) for name, factor in old.factors.items()]
@@ -56,7 +56,7 @@ def _check_meaning(old: Spec, new: Spec) -> None:
     for name, factor in old.factors.items():
         if _shape(factor, old) != _shape(new.factors[name], new):
             raise ConflictError(
-                f"The runs describe {name!r} by its `profile`, `knots` and the end time, so those cannot change."
+                f"The runs describe {name!r} by its `profile`, `knots` and the end time, so those must stay."
             )
 
 

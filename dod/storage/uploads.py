@@ -51,7 +51,7 @@ def to_curves(data: Mapping[str, Any], responses: Collection[str]) -> Curves:
 
 
 def to_columns(curves: Curves) -> dict[str, list[Any]]:
-    """The reverse of `to_curves`. A time has as many rows as the response that was measured most often then."""
+    """The reverse of `to_curves`. A time gets a further row for each repeat of an assay."""
     first = next(iter(curves.values()), np.empty((0, 2)))[:, 0]
     if all(np.array_equal(curve[:, 0], first) for curve in curves.values()):
         return {"time": first.tolist(), **{name: curve[:, 1].tolist() for name, curve in curves.items()}}
@@ -65,8 +65,13 @@ def to_columns(curves: Curves) -> dict[str, list[Any]]:
     return columns
 
 
+def in_order(curve: Array) -> Array:
+    """By time; repeats of one time keep their order."""
+    return curve.take(curve[:, 0].argsort(kind="stable"), axis=0)
+
+
 def numbered(times: Array) -> Array:
-    """Ascending times made distinct: time + ik for the k-th repeat. NumPy sorts those by time and then by k."""
+    """Ascending times made distinct: time + ik for the k-th repeat. NumPy sorts those by time, then k."""
     return times + 1j * (np.arange(len(times)) - np.searchsorted(times, times))
 
 
@@ -81,8 +86,7 @@ def _curve(name: str, times: Array, values: Array) -> Array:
         raise InputError(
             f"The time of {name!r} at position {at} (from 0) is {times[at]}; it must be 0 or more."
         )
-    curve = np.column_stack([times, values])[measured] + 0.0
-    return curve[np.argsort(curve[:, 0], kind="stable")]
+    return in_order(np.array([times, values]).T[measured] + 0.0)  # adding 0 turns -0 into 0
 
 
 def _column(name: str, given: Any) -> Array:
