@@ -1,0 +1,126 @@
+"""Which column of the training tables is what."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from dod.errors import InputError, LimitError
+from dod.sensors.batches import Layout
+from dod.sensors.settings import Settings
+from dod.storage.tables import Table, read_table, read_times, time_column
+from dod.storage.tables.headers import TIME_NAMES, key, split_unit, words
+from dod.storage.tables.pieces import RUN_HEADERS
+from dod.storage.tables.units import SECONDS
+
+MOST_PHASES = 100
+
+
+def find_layout(logs: Table, labs: Table | None, settings: Settings, notes: list[str]) -> Layout:
+    layout = Layout(tags=[], qualities=[], stamped_on_arrival=settings.lab_stamp == "arrived")
+    layout.batch = batch_column(logs, settings.batch)
+    layout.time = time_column(logs, settings.time)
+    if layout.time:
+        times = read_times(logs, layout.time)
+        layout.timestamps, layout.unit = times.absolute, "h" if times.absolute else times.unit
+    layout.lab_delay = _duration(settings.lab_delay, layout.unit)
+    lab_table = labs or logs
+    layout.conditions = [lab_table.column(name) for name in settings.conditions]
+    layout.lab_time = _lab_time(labs, settings.lab_time, layout.time) if labs else layout.time
+    layout.qualities = [lab_table.column(name) for name in dict.fromkeys(settings.quality or [])]
+    if labs and settings.quality is None:
+        taken = {layout.batch and lab_batch_column(labs, layout), layout.lab_time, *layout.conditions}
+        layout.qualities = [header for header in _numeric(labs) if header not in taken]
+    if not layout.qualities and settings.quality != []:
+        raise InputError(
+            "There is nothing to learn. Give a table of lab values, or name their columns as `quality`."
+        )
+    _find_phases(logs, layout, settings)
+    _find_tags(logs, layout, settings, notes)
+    layout.units = logs.units | lab_table.units
+    return layout
+
+
+def batch_column(table: Table, name: str | None = None) -> str | None:
+    return (
+        table.column(name)
+        if name
+        else _header_like(table, "|".join([*RUN_HEADERS, "lot(?:id|no|nr|number)?"]))
+    )
+
+
+def lab_batch_column(labs: Table, layout: Layout) -> str | None:
+    return (layout.batch and labs.find(layout.batch)) or batch_column(labs)
+
+
+def _header_like(table: Table, pattern: str) -> str | None:
+    return next((header for header in table.headers if re.fullmatch(pattern, key(header))), None)
+
+
+def _numeric(table: Table) -> list[str]:
+    return [
+        header
+        for header in table.headers
+        if table.holds_numbers(header) and table.frame[header].notna().any()
+    ]
+
+
+def _lab_time(labs: Table, name: str | None, log_time: str | None) -> str | None:
+    """Stricter than for logs: in a table of final values, `drying time` is one of the values."""
+    if name:
+        return labs.column(name)
+    if log_time and (same := labs.find(log_time)):
+        return same
+    for header in labs.headers:
+        bare = key(split_unit(header)[0])
+        if (bare in TIME_NAMES and bare != "t") or (
+            "time" in words(header) and bare.startswith(("sampl", "lab"))
+        ):
+            return header
+    return None
+
+
+def _duration(given: float | str, unit: str | None) -> float:
+    if not isinstance(given, str):
+        return given
+    (value,), own, absolute = read_times(read_table({"elapsed": [given]}), "elapsed")
+    if absolute or not value >= 0 or (own and unit not in SECONDS):
+        raise InputError(
+            f"The lab delay {given!r} cannot be put in the logs' unit of time. "
+            "Give a number, or end the time column's header with a unit such as (h)."
+        )
+    return float(value * SECONDS[own] / SECONDS[str(unit)] if own else value)
+
+
+def _find_phases(logs: Table, layout: Layout, settings: Settings) -> None:
+    """The phases, in the order in which batches usually pass through them."""
+    header = logs.column(settings.phase) if settings.phase else _header_like(logs, "phase|step|stage")
+    if header is None or header == layout.time:
+        return
+    labels = logs.labels(header)
+    if not 1 < labels.nunique() <= MOST_PHASES:
+        if settings.phase:
+            raise LimitError(
+                f"{header!r} names {labels.nunique():,} phases. A phase column has 2 to {MOST_PHASES}."
+            )
+        return
+    batches = logs.labels(layout.batch) if layout.batch else np.zeros(len(labels))
+    times = pd.Series(read_times(logs, layout.time).values if layout.time else np.arange(len(labels)))
+    order = times.groupby(batches).rank(pct=True).groupby(labels).median().sort_values(kind="stable")
+    layout.phase, layout.phases = header, order.index.tolist()
+
+
+def _find_tags(logs: Table, layout: Layout, settings: Settings, notes: list[str]) -> None:
+    roles = {layout.batch, layout.time, layout.phase, *layout.qualities, *layout.conditions}
+    numeric = _numeric(logs)
+    tags = numeric if settings.tags is None else [logs.column(name) for name in dict.fromkeys(settings.tags)]
+    if empty := [tag for tag in tags if logs.frame[tag].isna().all()]:
+        raise InputError(f"{logs.name} has no readings of {empty[0]!r}. Leave it out of `tags`.")
+    layout.tags = (
+        [tag for tag in tags if tag not in roles] + [layout.phase] * bool(layout.phase) + layout.conditions
+    )
+    if not layout.tags:
+        raise InputError(f"{logs.name} has no columns of readings beside its batch, time and lab values.")
+    layout.ignored = [header for header in logs.headers if header not in (*layout.tags, layout.time)]
+    if unread := [header for header in layout.ignored if header not in roles and header not in numeric]:
+        notes.append(f"These columns hold no numbers and were left out: {', '.join(unread)}.")

@@ -1,0 +1,92 @@
+"""A trained soft sensor on arrays: what `SoftSensor` and `LiveSensor` both ask."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.errors import InputError
+from dod.sensors.batches import Labs, Layout
+from dod.sensors.history import History
+from dod.sensors.monitor import Monitor, responsible, state
+from dod.sensors.plant import Plant
+from dod.sensors.quality import Band, Forecaster, Tracker, checkpoint_rows, matched
+from dod.sensors.records import Estimate, Value
+
+
+@dataclass
+class SensorModel:
+    layout: Layout
+    plant: Plant
+    monitor: Monitor
+    trackers: dict[str, Tracker]
+    forecasters: dict[str, Forecaster]
+
+    def track(
+        self, history: History, rows: Array, labs: dict[str, Labs], delay: float, level: float
+    ) -> dict[str, Band]:
+        check_level(level)
+        return {
+            name: tracker.estimate(history, rows, labs.get(name, Labs()), delay, level)
+            for name, tracker in self.trackers.items()
+        }
+
+    def watch(self, history: History, rows: Array) -> tuple[Array, list[list[str]], list[list[str]]]:
+        """For each row: its novelty, the tags responsible if that is above 1, and the tags gone missing."""
+        novelty, parts = self.monitor.check(state(history, rows))
+        tags = self.layout.tags
+        blamed = [
+            responsible(part, [*tags, "elapsed time"]) if far > 1 else []
+            for far, part in zip(novelty, parts, strict=True)
+        ]
+        return novelty, blamed, [[tags[tag] for tag in np.flatnonzero(row)] for row in history.missing(rows)]
+
+    def finals(self, history: History, done: bool, level: float) -> dict[str, Value]:
+        """From the last checkpoint that the batch has passed, or from all of it if it is `done`."""
+        check_level(level)
+        passed = checkpoint_rows(history)
+        passed = passed[passed < history.count]
+        stop, row = (-1, history.count - 1) if done else (len(passed) - 1, passed[-1])
+        return {
+            name: _value(each.forecast(history, stop, row, level), bool(each.regressions[stop].members))
+            for name, each in self.forecasters.items()
+        }
+
+    def latest(
+        self, name: str, history: History, labs: dict[str, Labs], done: bool, level: float
+    ) -> Estimate:
+        """All that can be said at the last reading. `labs` have all arrived."""
+        rows, now = np.array([history.count - 1]), history.times[-1]
+        (novelty,), (tags,), (missing,) = self.watch(history, rows)
+        warnings = [
+            f"The process has left what the sensor was trained on: {', '.join(tags)}." * bool(novelty > 1),
+            f"No recent readings of {', '.join(missing)}." * bool(missing),
+        ]
+        return Estimate(
+            batch=name,
+            time=datetime.fromtimestamp(round(now * 3600, 3), UTC).isoformat()
+            if self.layout.timestamps
+            else now,
+            readings=history.count,
+            quality={
+                quality: _value(band, self.trackers[quality].predictable)
+                for quality, band in self.track(history, rows, labs, 0.0, level).items()
+            },
+            final=self.finals(history, done, level),
+            labs_used=sum(int(np.sum(matched(history, each).times <= now)) for each in labs.values()),
+            novelty=novelty,
+            unusual=novelty > 1 or bool(missing),
+            tags=tags,
+            missing=missing,
+            warning=" ".join(filter(None, warnings)) or None,
+        )
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"The level is a probability between 0 and 1, such as 0.95, not {level}.")
+
+
+def _value(band: Band, predictable: bool) -> Value:
+    return Value(value=band.value[0], lower=band.lower[0], upper=band.upper[0], predictable=predictable)

@@ -1,0 +1,102 @@
+"""The readings and lab values streamed to a sensor. What a call has added is on the disk when it returns.
+
+A value is known by its batch, time and name. So sending it again changes nothing, with or without a key.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any
+
+from dod.errors import ConflictError, NotFoundError
+from dod.storage.database import Database
+
+Rows = Mapping[float, dict[str, Any]]  # values by time and name
+READINGS, LABS = "readings", "labs"
+
+SCHEMA = """
+CREATE TABLE batches (name TEXT PRIMARY KEY, done INTEGER NOT NULL, rewrites INTEGER NOT NULL);
+CREATE TABLE moments (
+    batch TEXT NOT NULL, kind TEXT NOT NULL, time REAL NOT NULL, content TEXT NOT NULL,
+    PRIMARY KEY (batch, kind, time)
+) WITHOUT ROWID
+"""
+
+
+@dataclass
+class Snapshot:
+    done: bool
+    rewrites: int  # how often a reading was put before, or changed, one already there
+    readings: Rows
+    labs: Rows
+
+
+class Stream:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, "sensor stream", SCHEMA)
+
+    def add(self, batch: str, kind: str, rows: Rows, *, done: bool = False, replace: bool = False) -> None:
+        with self._database.write() as connection:
+            connection.execute("INSERT OR IGNORE INTO batches VALUES (?, 0, 0)", [batch])
+            if done:
+                connection.execute("UPDATE batches SET done = 1 WHERE name = ?", [batch])
+            query = "SELECT max(time) FROM moments WHERE batch = ? AND kind = ?"
+            (latest,) = connection.execute(query, [batch, kind]).fetchone()
+            changed = [
+                time
+                for time, values in rows.items()
+                if _merge(connection, (batch, kind, time), values, replace)
+            ]
+            if kind == READINGS and latest is not None and any(time <= latest for time in changed):
+                connection.execute("UPDATE batches SET rewrites = rewrites + 1 WHERE name = ?", [batch])
+
+    def read(self, batch: str, rewrites: int = -1, after: float = -float("inf")) -> Snapshot:
+        """All of a batch; but only its readings `after` a time if it still has this count of `rewrites`."""
+        with self._database.read() as connection:
+            found = connection.execute(
+                "SELECT done, rewrites FROM batches WHERE name = ?", [batch]
+            ).fetchone()
+            if found is None:
+                raise NotFoundError(f"Nothing has been sent for batch {batch!r}. Send its readings first.")
+            readings = _moments(
+                connection, batch, READINGS, after if found["rewrites"] == rewrites else -float("inf")
+            )
+            return Snapshot(
+                bool(found["done"]), found["rewrites"], readings, _moments(connection, batch, LABS)
+            )
+
+    def batches(self) -> list[str]:
+        with self._database.read() as connection:
+            return [name for (name,) in connection.execute("SELECT name FROM batches ORDER BY rowid")]
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _moments(connection: Connection, batch: str, kind: str, after: float = -float("inf")) -> Rows:
+    query = "SELECT time, content FROM moments WHERE batch = ? AND kind = ? AND time > ? ORDER BY time"
+    return {time: json.loads(content) for time, content in connection.execute(query, [batch, kind, after])}
+
+
+def _merge(
+    connection: Connection, moment: tuple[str, str, float], values: dict[str, Any], replace: bool
+) -> bool:
+    """Add the values to those of their moment, and say whether that changed anything."""
+    found = connection.execute(
+        "SELECT content FROM moments WHERE (batch, kind, time) = (?, ?, ?)", moment
+    ).fetchone()
+    old = json.loads(found["content"]) if found else {}
+    for name in () if replace else old.keys() & values.keys():
+        if old[name] != values[name]:
+            raise ConflictError(
+                f"{name!r} is already {old[name]!r} at that time in batch {moment[0]!r}, not {values[name]!r}. "
+                "Nothing was stored. To correct it, send it with replace."
+            )
+    if found and old | values == old:
+        return False
+    connection.execute(
+        "INSERT OR REPLACE INTO moments VALUES (?, ?, ?, ?)", [*moment, json.dumps(old | values)]
+    )
+    return True

@@ -1,0 +1,125 @@
+"""From batches to a trained sensor and its summary."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.errors import InputError, LimitError
+from dod.parallel import one_thread, report
+from dod.sensors.batches import Batch, Labs, Layout
+from dod.sensors.candidates import Search
+from dod.sensors.history import History
+from dod.sensors.model import SensorModel
+from dod.sensors.monitor import Monitor, moments
+from dod.sensors.plant import learn_plant
+from dod.sensors.quality import Forecaster, Tracker, checkpoint_rows, features, matched
+from dod.sensors.records import Summary
+from dod.sensors.regression import Samples
+from dod.sensors.settings import Settings
+from dod.sensors.summary import summarise, summarise_quality
+
+FEWEST_BATCHES = 3
+FEWEST_IN_A_RUN = 10
+MOST_TAGS, MOST_QUALITIES = 1000, 100
+
+
+@dataclass
+class Trainer:
+    histories: list[History]
+    batches: list[Batch]
+    search: Search
+    notes: list[str]
+
+    def tracked(self, quality: str) -> Samples | None:
+        """Each lab value with the reading at which its sample was taken."""
+        given = [batch.labs.get(quality, Labs()) for batch in self.batches]
+        labs = [matched(history, each) for history, each in zip(self.histories, given, strict=True)]
+        if lost := sum(len(each.times) for each in given) - sum(len(each.times) for each in labs):
+            self.notes.append(f"{lost} values of {quality} were sampled while nothing was logged.")
+        rows = [history.rows_at(each.times) for history, each in zip(self.histories, labs, strict=True)]
+        # One sample at the end of each batch says nothing of the way there.
+        if all(
+            (own >= 0.95 * (history.count - 1)).all()
+            for own, history in zip(rows, self.histories, strict=True)
+        ):
+            return None
+        groups = {group for candidate in self.search.tracking() for group in candidate.groups}
+        return self._enough(self._samples(groups, rows, labs))
+
+    def stops(self, quality: str) -> list[Samples] | None:
+        """The final values with the features at each checkpoint, and then with those at the end."""
+        rows = np.array([[*checkpoint_rows(history), history.count - 1] for history in self.histories])
+        groups = {group for candidate in self.search.final(finished=True) for group in candidate.groups}
+        stops = []
+        for stop in rows.T[:, :, None]:
+            own = [
+                row[(row < history.count) & (quality in batch.finals)]
+                for row, history, batch in zip(stop, self.histories, self.batches, strict=True)
+            ]
+            labs = [
+                Labs(history.times[row], np.full(len(row), batch.finals.get(quality, np.nan)))
+                for row, history, batch in zip(own, self.histories, self.batches, strict=True)
+            ]
+            stops.append(self._samples(groups, own, labs))
+        return stops if not self.search.continuous and self._enough(stops[-1]) else None
+
+    def _samples(self, groups: set[str], rows: list[Array], labs: list[Labs]) -> Samples:
+        pairs = list(zip(self.histories, rows, strict=True))
+        parts = [features(history, own, groups) for history, own in pairs]
+        return Samples(
+            features={group: np.vstack([part[group] for part in parts]) for group in groups},
+            phases=np.concatenate([history.phases(own) for history, own in pairs]),
+            values=np.concatenate([each.values for each in labs]),
+            batches=np.repeat(np.arange(len(rows)), [len(own) for own in rows]),
+            times=np.concatenate(
+                [each.times - history.times[0] for (history, _), each in zip(pairs, labs, strict=True)]
+            ),
+            continuous=self.search.continuous,
+        )
+
+    def _enough(self, samples: Samples) -> Samples | None:
+        if samples.continuous:
+            return samples if len(samples.values) >= FEWEST_IN_A_RUN else None
+        return samples if len(set(samples.batches)) >= FEWEST_BATCHES else None
+
+
+def train(
+    batches: list[Batch], layout: Layout, settings: Settings, regressor: Any, notes: list[str]
+) -> tuple[SensorModel, Summary]:
+    _check_size(batches, layout)
+    with one_thread():
+        plant = learn_plant(batches, layout, settings)
+        histories = [History.of(plant, batch) for batch in batches]
+        trainer = Trainer(histories, batches, Search(settings, regressor, plant.continuous), notes)
+        monitor, unusual = Monitor.learn(np.concatenate([moments(history) for history in histories]))
+        model, qualities = SensorModel(layout, plant, monitor, {}, {}), []
+        names = [batch.name for batch in batches]
+        for done, quality in enumerate(layout.qualities):
+            report("qualities", done, len(layout.qualities))
+            during, ahead = None, []
+            if samples := trainer.tracked(quality):
+                model.trackers[quality], during = Tracker.learn(samples, trainer.search, layout.lab_delay)
+            if stops := trainer.stops(quality):
+                model.forecasters[quality], ahead = Forecaster.learn(stops, trainer.search)
+            qualities.append(summarise_quality(model, quality, during, ahead, names))
+    if layout.qualities and not (model.trackers or model.forecasters):
+        raise InputError(
+            f"Too few lab values match the logs: a quality needs {FEWEST_BATCHES} batches, or "
+            f"{FEWEST_IN_A_RUN} values in a continuous run. Check that both tables have the same batch names "
+            f"and the same clock. {' '.join(notes)}"
+        )
+    report("qualities", len(qualities), len(qualities))
+    unusual_names = [] if plant.continuous else [names[index] for index in np.flatnonzero(unusual)]
+    return model, summarise(model, batches, qualities, unusual_names, notes)
+
+
+def _check_size(batches: list[Batch], layout: Layout) -> None:
+    if len(layout.tags) > MOST_TAGS or len(layout.qualities) > MOST_QUALITIES:
+        raise LimitError(
+            f"A sensor takes up to {MOST_TAGS:,} tags and {MOST_QUALITIES} qualities. "
+            "Name those that matter with `tags` and `quality`."
+        )
+    if 1 < len(batches) < FEWEST_BATCHES:
+        raise InputError(f"Validating by whole batches takes at least {FEWEST_BATCHES}. Add more batches.")
