@@ -66,7 +66,7 @@ class Polytope:
         last = np.floor((self.high[stepped] - low) / spacing + 1e-9)
         points[:, stepped] = low + spacing * np.minimum(np.rint((points[:, stepped] - low) / spacing), last)
         continuous = (self.high > self.low) & ~stepped
-        points = self._step_inside(self._project(points, continuous), np.flatnonzero(stepped))
+        points = self._leaving_room_for(continuous)._step_inside(points, np.flatnonzero(stepped))
         return self._project(points, continuous)
 
     def scatter(self, points: Array, rng: np.random.Generator) -> Array:
@@ -118,6 +118,11 @@ class Polytope:
 
     def _excess(self, sums: Array) -> Array:
         return sums - np.clip(sums, self.least, self.most)
+
+    def _leaving_room_for(self, columns: Array) -> "Polytope":
+        """The limits on the other columns, widened by all that these ones could make up."""
+        ends = np.sort([self.rows * self.low * columns, self.rows * self.high * columns], axis=0).sum(axis=2)
+        return replace(self, rows=self.rows * ~columns, least=self.least - ends[1], most=self.most - ends[0])
 
     def _walls(self, moving: Array) -> tuple[Array, Array]:
         """Every inequality and bound on the moving columns, as walls @ point <= room."""

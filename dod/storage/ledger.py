@@ -160,7 +160,7 @@ class Ledger:
             return look(Page(db, self._spec_at))
 
     def change(self, make: Callable[[Page], Reply], request: Request | None = None) -> Reply:
-        """Make a change, unless this request already did. `make` gives a JSON reply, or None to put it off."""
+        """Make a change, unless this request already did. `make` gives a JSON reply, or None to wait."""
         with self.database.write() as db:
             page = Page(db, self._spec_at)
             if (reply := page.reply_to(request)) is not None:
