@@ -2,9 +2,11 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from itertools import islice
+from typing import NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -18,8 +20,8 @@ from dod.storage.tables.limits import check_limit, check_shape
 
 # In order of preference: a decimal comma makes a semicolon file look comma-separated too.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-# Left to choose among all encodings, the detector reads a short header's "°C" as Chinese.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# In order of preference. Tables have too little prose for a detector to rank by: it reads "°C" as Chinese.
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 SAMPLE_LINES = 300
 SAMPLE_CHARACTERS = 2_000_000
 _NUMBER = re.compile(r"(?i) *[<+\-−]?\d{1,30}(?:[.,:]\d{1,30}){0,3}(?:e[+-]?\d+)?(?: ?[^\d\s,;|]{1,4})? *")
@@ -50,12 +52,11 @@ def read_delimited(name: str, content: bytes) -> Grid:
 
 
 def _decode(name: str, content: bytes) -> str:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or xlsx."
-        )
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n").rstrip("\n") + "\n"
+    readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default="\0"))
+    if "\0" in text:
+        raise InputError(f"{name} is not plain text that can be read. Save it as CSV UTF-8 or as xlsx.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n") + "\n"
 
 
 def _single_spaced(text: str) -> str:
@@ -63,21 +64,33 @@ def _single_spaced(text: str) -> str:
 
 
 def _separator(text: str) -> tuple[str, int]:
-    """The separator that leaves the most whole numbers between its marks, and the usual count of cells."""
+    """The separator that leaves the most numbers intact, and the usual count of cells."""
     sample = "".join(islice(io.StringIO(text[:SAMPLE_CHARACTERS]), SAMPLE_LINES))
-    best, best_score = (",", 1), (0.0, 0)
+    best = _Split(",", 1, 0, 0, 0)
     for separator in SEPARATORS:
-        lines = _single_spaced(sample + "\n") if separator == " " else sample
-        rows = [row for row in _rows(lines, separator) if len(row) > 1]
-        if not rows:
-            continue
-        width, count = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]))
-        numbers = sum(bool(_NUMBER.fullmatch(cell)) for row in rows for cell in row[:50])
-        # Spaces are also found inside cells, so they need a clear lead.
-        score = (numbers / 3, 0) if separator == " " else (numbers, count)
-        if score > best_score:
-            best, best_score = (separator, width), score
-    return best
+        split = _tried(_single_spaced(sample + "\n") if separator == " " else sample, separator)
+        is_better = split.numbers > best.numbers and (split.lines > best.lines or not best.numbers)
+        is_better = is_better or (split.numbers == best.numbers and split.lines > best.lines)
+        # Spaces are also found inside cells: they count if nothing else splits most lines, or as cleanly.
+        is_clear = 2 * best.lines < split.lines or split.numbers > 0.7 * split.cells
+        if is_better and (separator != " " or is_clear):
+            best = split
+    return best.separator, best.width
+
+
+class _Split(NamedTuple):
+    separator: str
+    width: int  # the usual count of cells in a line
+    lines: int  # how many have it
+    cells: int
+    numbers: int
+
+
+def _tried(sample: str, separator: str) -> _Split:
+    rows = [row for row in _rows(sample, separator) if len(row) > 1]
+    width, lines = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(1, 0))
+    cells = [cell for row in rows for cell in row[:50]]
+    return _Split(separator, width, lines, len(cells), sum(bool(_NUMBER.fullmatch(cell)) for cell in cells))
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

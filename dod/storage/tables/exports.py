@@ -1,16 +1,35 @@
 """A study's runs as one long table, which `read_runs` reads back as it was."""
 
+import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pandas as pd
 
+from dod.errors import InputError
 from dod.records.run import OPEN, Run
 from dod.spec import Spec
+from dod.storage.cube import write_zarr
 from dod.storage.tables.headers import key, matching, split_unit
+from dod.storage.tables.sources import RUNS_IN_ARCHIVE
+from dod.storage.tables.writing import table_bytes
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def export_bytes(kind: str, spec: Spec, runs: Sequence[Run], cube: Callable[[], "xr.Dataset"]) -> bytes:
+    """`kind` is csv or xlsx, or zip or zarr for the zipped cube."""
+    if kind not in ("csv", "xlsx", "zip", "zarr"):
+        raise InputError(f"A study cannot be exported as {kind!r}. End the name with .csv, .xlsx or .zip.")
+    table = runs_table(spec, runs)
+    return _zipped(cube(), table) if kind in ("zip", "zarr") else table_bytes(table, kind)
 
 
 def runs_table(spec: Spec, runs: Sequence[Run]) -> pd.DataFrame:
@@ -68,3 +87,18 @@ def _header(name: str, unit: str) -> str:
     if not unit or key(split_unit(name)[1] or "") == key(unit):
         return name
     return f"{name} [{unit}]" if "(" in unit else f"{name} ({unit})"
+
+
+def _zipped(cube: "xr.Dataset", runs: pd.DataFrame) -> bytes:
+    """The cube as a zarr store in a zip file, with the runs beside it as CSV.
+
+    Reading back uses the CSV: the cube averages repeated assays, and an uploaded zarr could name any codec.
+    """
+    content = io.BytesIO()
+    with TemporaryDirectory() as scratch, ZipFile(content, "w", ZIP_DEFLATED) as archive:
+        store = Path(scratch) / "cube"
+        write_zarr(cube, store)
+        for file in sorted(filter(Path.is_file, store.rglob("*"))):
+            archive.write(file, file.relative_to(store).as_posix())
+        archive.writestr(RUNS_IN_ARCHIVE, table_bytes(runs, "csv"))
+    return content.getvalue()

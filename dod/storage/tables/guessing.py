@@ -44,11 +44,12 @@ def _steady_and_changing(pieces: list[Piece], wanted: Wanted) -> tuple[list[str]
         frames.append(table.frame[headers].set_index(piece.labels.to_numpy()))
     cells = pd.concat(frames)
     counts = cells.groupby(level=0).nunique().replace(0, np.nan)
-    changing = (counts > 1).sum() / counts.count()
-    steady = [header for header in cells if changing[header] < 0.25 and cells[header].nunique() > 1]
+    share = (counts > 1).sum() / counts.count()
+    changing = [h for h in cells if h in numeric and (share[h] >= 0.5 or counts[h].max() > 2)]
+    # A slip in one run does not hide a factor: it is refused later, with its line.
+    steady = [h for h in cells if h not in changing and share[h] <= 0.5 and cells[h].nunique() > 1]
     # Text that only some runs have is a remark.
-    steady = [header for header in steady if header in numeric or 2 * counts[header].count() > len(counts)]
-    return steady, [header for header in cells if header in numeric and changing[header] >= 0.25]
+    return [h for h in steady if h in numeric or 2 * counts[h].count() > len(counts)], changing
 
 
 def _keeps_books(header: str) -> bool:

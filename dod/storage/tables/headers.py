@@ -20,10 +20,11 @@ COMMON_UNIT = (
     r"|[°º] ?[CF]|℃|K|[kM]?Pa|[mµμun]?M|(?:mol|wt|vol|area)? ?%"
     rf"|{_AMOUNT}(?:(?:/|_per_|_)(?:{_AMOUNT}|h|min|s))?"
 )
-_BRACKETED = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]+)\])")
+_BRACKETED = re.compile(r"(.*\S)\s*(?:[(（]([^()]+)[)）]|\[([^\[\]]+)\])")
 _SUFFIXED = re.compile(rf"(.+?)(?:\s+in\s+|\s*[/,]\s*|[_\s]+)({COMMON_UNIT}|[CF])")
 _AFTER_SLASH = re.compile(r"(.+?) / (\S.{0,19})")
 LONGEST_HEADER = 200
+ACHIEVED = ("achieved", "actual")
 CACHED_HEADERS = 50_000
 
 TIME_NAMES = {"time", "t", "elapsed", "elapsedtime", "timestamp", "datetime", "zeit", "temps", "tiempo"}
@@ -45,7 +46,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
     """`Time (min)`, `time / min` and `time_min` are all ("time", "min")."""
     if len(header) > LONGEST_HEADER:
         return header, None
-    if found := _BRACKETED.fullmatch(header):
+    if (found := _BRACKETED.fullmatch(header)) and (found[2] or "").casefold() not in ACHIEVED:
         return found[1].rstrip(" _/,"), (found[2] or found[3]).strip()
     if found := _AFTER_SLASH.fullmatch(header):
         return found[1], found[2]
@@ -112,8 +113,3 @@ def distinct(names: list[str]) -> list[str]:
         seen[unique] += 1
         result.append(unique)
     return result
-
-
-def listed(items: list[str], most: int = 12) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(item[:60] for item in items[:most]) + more

@@ -32,7 +32,7 @@ def infer_spec(imported: Imported, name: str) -> Spec:
     runs, units = imported.runs, imported.units
     if not imported.factors:
         raise InputError(
-            f"The table has {len(runs)} runs, but no conditions that tell them apart. Name the factors, or give "
+            f"The table has {len(runs)} run(s), but no conditions that differ. Name the factors, or give "
             "a table of conditions with a row for each run and a column for each factor."
         )
     settings = {factor: [run.conditions[factor] for run in runs] for factor in imported.factors}

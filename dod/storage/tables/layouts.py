@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import zip_longest
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from dod.errors import InputError
 from dod.storage.tables import wide
-from dod.storage.tables.headers import key, listed, matching, split_unit
+from dod.storage.tables.headers import key, matching, split_unit
 from dod.storage.tables.limits import check_shape
+from dod.storage.tables.notes import Caution, listed
 from dod.storage.tables.pieces import Piece, named_runs, run_header, run_key, unnamed_runs
 from dod.storage.tables.roles import Wanted
 from dod.storage.tables.table import Table, table_of_frame
@@ -17,6 +20,8 @@ from dod.storage.tables.times import time_column
 
 KIND_HEADERS = ("response", "variable", "analyte", "species", "compound")
 VALUE_HEADERS = ("value", "result", "concentration")
+_NUMBER = re.compile(r"[-+]?[\d.,]+(?![\d.,/:-])")  # but not a date
+_INLINE_FACT = re.compile(r"([^\W\d][^:=,;]*)[:=]\s*(\S.*?)(?:[,;] |$)")
 
 
 def pieces_of(tables: list[Table], conditions: list[Table], wanted: Wanted) -> list[Piece]:
@@ -30,7 +35,7 @@ def pieces_of(tables: list[Table], conditions: list[Table], wanted: Wanted) -> l
         if run_header(table, wanted) or any(table.find(factor.name) for factor in wanted.factors or []):
             beside.append(_conditions(table, wanted))
         else:
-            wanted.notes.append(f"{table.name} has no time column, and is left out.")
+            wanted.notes.append(Caution(f"{table.name} has no time column, and is left out."))
     listed_runs = {run_key(label) for piece in beside for label in piece.labels.dropna()}
     pieces = [p for table, time in curves for p in _curves(table, time, wanted, listed_runs, len(curves) > 1)]
     return sorted(pieces + beside, key=lambda piece: piece.time is None)
@@ -55,7 +60,9 @@ def _conditions(table: Table, wanted: Wanted) -> Piece:
     if any(table.find(name) == run for name in wanted.names()):
         raise InputError(f"{table.name} does not say which run each row is for. Add a column called run.")
     if any(table.find(response.name) for response in wanted.responses or []):
-        wanted.notes.append(f"{table.name} has no time column, so only conditions are taken from it.")
+        wanted.notes.append(
+            Caution(f"{table.name} has no time column, so only conditions are taken from it.")
+        )
     return Piece(table, table.labels(run), None, run)
 
 
@@ -68,17 +75,20 @@ def _curves(table: Table, time: str, wanted: Wanted, listed_runs: set[str], seve
         table.column(wanted.run)
     if response := wide.response_of_columns(table, time, wanted, listed_runs, several):
         return wide.column_a_run(table, time, response, wanted, listed_runs)
-    numbers, sheet = unnamed_runs(table, time, wanted), (table.grid.sheet or "1").strip()
-    labels = pd.Series([sheet] * len(numbers))
+    # Named after the sheet or the file, they cannot be mistaken for the runs 1, 2, 3 of another table.
+    numbers, name = unnamed_runs(table, time, wanted), (table.grid.sheet or PurePath(table.name).stem).strip()
+    labels = pd.Series([name] * len(numbers))
     if numbers.max() > 1:
-        labels = (f"{sheet} " if several else "") + numbers.astype(str)
+        labels = f"{name} " + numbers.astype(str)
         wanted.notes.append(f"{table.name} names no runs: one ends where conditions change or time restarts.")
     return [Piece(table, labels, time), *_facts_above(table, labels, wanted)]
 
 
 def _facts_above(table: Table, labels: pd.Series, wanted: Wanted) -> list[Piece]:
     """Conditions over the header, which hold for every run on the sheet."""
-    facts = {name: value for name, value in _facts(table.above) if _is_factor(name, table, wanted, value)}
+    facts = {
+        name: value for name, value in _facts(table.above, wanted) if _is_factor(name, table, wanted, value)
+    }
     if not facts:
         return []
     wanted.notes.append(f"Read from above the header: {listed(list(facts))}.")
@@ -89,32 +99,33 @@ def _facts_above(table: Table, labels: pd.Series, wanted: Wanted) -> list[Piece]
 
 def _is_factor(name: str, table: Table, wanted: Wanted, value: str) -> bool:
     if wanted.factors is None:
-        return bool(re.match(r"[-+]?[\d.,]+(?![\d.,/:-])", value)) and not matching(name, table.headers)
+        return bool(_NUMBER.match(value)) and not matching(name, table.headers)
     return any(matching(factor.name, [name]) and not table.find(factor.name) for factor in wanted.factors)
 
 
-def _facts(rows: list[list[str]]) -> list[tuple[str, str]]:
+def _facts(rows: list[list[str]], wanted: Wanted) -> list[tuple[str, str]]:
     """`pH = 7` in one cell, a name beside its value, or a row of names over a row of values."""
-    has_number = [any(re.match(r"[-+]?\d", cell) for cell in row) for row in rows]
     facts = []
-    for index, row in enumerate(rows):
-        cells = [cell.lstrip("# ") for cell in row if cell]
-        facts += [
-            pair
-            for cell in cells
-            for pair in re.findall(r"([^:=,;]*[^\s:=,;])\s*[:=]\s*(\S.*?)(?:[,;] |$)", cell[:200])
-        ]
-        under = rows[index + 1] if index + 1 < len(rows) else []
-        is_over_values = any(has_number[index + 1 : index + 2]) and not has_number[index]
-        if is_over_values and (len(cells) > 2 or re.match(r"[-+]?\d", next(filter(None, under)))):
+    for row, under in zip_longest(rows, rows[1:], fillvalue=list[str]()):
+        cells = [cell.lstrip("# ")[:200] for cell in row if cell]
+        if inline := [pair for cell in cells for pair in _INLINE_FACT.findall(cell)]:
+            facts += inline
+        elif _is_over_values(cells, [cell for cell in under if cell], wanted):
             facts += [(name, value) for name, value in zip(row, under, strict=True) if name and value]
         elif len(cells) == 3:  # a name, its value and a unit
             facts.append((f"{cells[0].rstrip(':=')} ({cells[2]})", cells[1]))
         else:
-            facts += [
-                (name.rstrip(":= "), value) for name, value in zip(cells[::2], cells[1::2], strict=False)
-            ]
-    return [(name.strip(), value) for name, value in facts if re.match(r"\s*[^\W\d]", name)]
+            facts += zip(cells[::2], cells[1::2], strict=False)
+    return [(name.strip(":= "), value) for name, value in facts if re.match(r"\s*[^\W\d]", name)]
+
+
+def _is_over_values(cells: list[str], under: list[str], wanted: Wanted) -> bool:
+    if not under or any(map(_NUMBER.match, cells)):
+        return False
+    if any(matching(name, under) for name in wanted.names()):
+        return False
+    names = sum(bool(matching(name, cells)) for name in wanted.names())
+    return names > 1 or len(cells) > 2 or bool(_NUMBER.match(under[0]))
 
 
 def _with_column_a_response(table: Table, wanted: Wanted) -> Table:

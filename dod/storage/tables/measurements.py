@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dod.errors import InputError
-from dod.storage.tables.headers import listed
+from dod.storage.tables.notes import Caution, listed
 from dod.storage.tables.pieces import Rows
 from dod.storage.tables.roles import Wanted, header_of, numbers_in
 
@@ -22,7 +22,7 @@ def data_of_each_run(parts: list[Rows], labels: list[str], wanted: Wanted) -> di
             raise InputError(
                 f"{table.name} has no column for {listed(names)}, only {listed(table.headers, 30)}."
             )
-        wanted.notes.append(f"There is no column for {listed(absent)}.")
+        wanted.notes.append(Caution(f"There is no column for {listed(absent)}."))
     columns = {
         name: _one_response([(p, r[name]) for p, r in zip(timed, readings, strict=True) if name in r], labels)
         for name in names
@@ -30,7 +30,9 @@ def data_of_each_run(parts: list[Rows], labels: list[str], wanted: Wanted) -> di
     }
     frame = pd.concat(columns, axis=1).sort_index()
     if repeats := int((frame.index.get_level_values("repeat") == 1).sum()):
-        wanted.notes.append(f"At {repeats:,} times a run was measured more than once; every reading is kept.")
+        wanted.notes.append(
+            Caution(f"At {repeats:,} times a run was measured more than once; every reading is kept.")
+        )
     lists = {"time": frame.index.get_level_values("time").tolist()}
     lists |= {name: frame[name].to_numpy(object, na_value=None).tolist() for name in columns}
     runs, starts, counts = np.unique(

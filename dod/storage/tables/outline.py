@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from dod.errors import InputError
 from dod.storage.tables.cells import GAP, UNQUANTIFIED
 from dod.storage.tables.grid import Grid, mask, matches
-from dod.storage.tables.headers import COMMON_UNIT, distinct, listed, time_headers
+from dod.storage.tables.headers import COMMON_UNIT, distinct, time_headers
+from dod.storage.tables.notes import lines_in_words, listed
 
 SAMPLE_ROWS = 200
 # A number, a date or a time, however it is spelled.
@@ -82,7 +83,12 @@ def _header_rows(head: Grid) -> tuple[int | None, int]:
     if not candidates:
         first = int(wide.argmax())
         return (None, first) if data[first] else (first, first + 1)
-    header = max(candidates, key=lambda row: (naming[row], width[row], _names_time(head.row(row)), row))
+    # Among equals, the first row after the last empty line; of a header that is repeated, the first.
+    skipped = head.lines - np.arange(len(filled))
+    best = max(
+        candidates, key=lambda row: (naming[row], width[row], _names_time(head.row(row)), skipped[row])
+    )
+    header = next(row for row in candidates if head.row(row) == head.row(best))
     if header - 1 in candidates and _is_units(head.row(header)):
         header -= 1
     has_units = header + 1 < len(filled) and naming[header + 1] and _is_units(head.row(header + 1))
@@ -157,10 +163,6 @@ def _refuse_overflow(
     slipped = rows[matches(grid.columns[beyond], r"[+-]?[\d.,]+(?:e[+-]?\d+)?")[rows]]
     if len(slipped):
         raise InputError(
-            f"{grid.name}, line {grid.lines[slipped[0]]}: {grid.row(slipped[0])[beyond]!r} stands beyond the last "
-            "header. Give its column a header, or put quotes around cells that hold the separator."
+            f"{grid.name}, line {grid.lines[slipped[0]]}: {grid.row(slipped[0])[beyond]!r} stands "
+            "beyond the last header. Give its column a header, or quote cells that hold the separator."
         )
-
-
-def lines_in_words(lines: NDArray[np.int64]) -> str:
-    return f"line{'s' * (len(lines) > 1)} {listed(list(map(str, lines)), 8)}"

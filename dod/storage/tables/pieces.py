@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.headers import key, listed, words
+from dod.storage.tables.headers import key, words
+from dod.storage.tables.notes import listed
 from dod.storage.tables.roles import BOOKKEEPING, Wanted, header_of
 from dod.storage.tables.table import Table
 from dod.storage.tables.times import read_times
@@ -60,6 +61,8 @@ def run_header(table: Table, wanted: Wanted) -> str | None:
 
 def named_runs(table: Table, run: str, time: str, wanted: Wanted) -> pd.Series:
     labels = table.labels(run)
+    if table.is_numeric(run) and labels.str.endswith(".0").any():  # as pandas writes whole numbers
+        labels = labels.str.removesuffix(".0")
     blank = labels.isna() & table.frame[time].notna()
     if blank.any():
         # Merged cells, and people who name a run once, leave the rest of its rows blank.

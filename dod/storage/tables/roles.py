@@ -11,7 +11,7 @@ from dod.errors import InputError
 from dod.spec import Spec
 from dod.spec.names import unknown
 from dod.spec.profiles import basis
-from dod.storage.tables.headers import matching
+from dod.storage.tables.headers import ACHIEVED, matching
 from dod.storage.tables.table import Table
 from dod.storage.tables.units import convert
 
@@ -109,12 +109,11 @@ def header_of(table: Table, name: str, wanted: Wanted) -> str | None:
 
 
 def achieved_header(table: Table, name: str, wanted: Wanted) -> str | None:
-    for word in ("achieved", "actual"):
+    for word in ACHIEVED:
         headers = [header for header in table.headers if word in header.casefold()]
-        found = matching(f"{word} {name}", headers) or matching(f"{name} {word}", headers)
-        found = found or [header for header in headers if header.casefold() == f"{name} ({word})".casefold()]
-        if found and found[0] not in wanted.names():
-            return found[0]
+        for spelling in (f"{word} {name}", f"{name} {word}", f"{name} ({word})"):
+            if (found := matching(spelling, headers)) and found[0] not in wanted.names():
+                return found[0]
     return None
 
 

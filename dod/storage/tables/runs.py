@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from dod.records.run import State
 from dod.spec import Spec
 from dod.storage.tables import roles, settings
 from dod.storage.tables.guessing import with_roles
-from dod.storage.tables.headers import key, listed, matching
+from dod.storage.tables.headers import ACHIEVED, key, matching, words
 from dod.storage.tables.layouts import pieces_of
 from dod.storage.tables.limits import check_limit
 from dod.storage.tables.measurements import Data, data_of_each_run
+from dod.storage.tables.notes import Caution, listed, log_notes
 from dod.storage.tables.pieces import Piece, Rows, run_key
 from dod.storage.tables.roles import Names, Quantity, Wanted
 from dod.storage.tables.sources import Source, read_sheets
@@ -43,6 +44,11 @@ class Imported:
     units: dict[str, str]  # of "time", the factors and the responses, where known
     factors: list[str]
     responses: list[str]
+
+    def logged(self) -> Self:
+        """For callers who show no notes: those on values that were changed or left out are warnings."""
+        log_notes(self.notes)
+        return self
 
 
 def read_runs(
@@ -89,7 +95,7 @@ def read_runs(
 
 
 def _placed(pieces: list[Piece], wanted: Wanted) -> tuple[list[str], list[Rows], Wanted]:
-    """The runs' labels, and for each row its run and its time. With no unit of time, the first sheet's holds."""
+    """The runs' labels, and each row's run and time. With no unit of time given, the first sheet's holds."""
     exact: dict[str, int] = {}
     parts = []
     for piece in pieces:
@@ -132,11 +138,21 @@ def _columns_in_words(pieces: list[Piece], wanted: Wanted) -> list[str]:
             own = table.units.get(header) if header != quantity.name and header else None
             if own and not quantity.unit:
                 notes.append(
-                    f"Column {header!r} is taken as it is: the study gives {quantity.name!r} no unit."
+                    Caution(
+                        f"Column {header!r} is taken as it is: the study gives {quantity.name!r} no unit."
+                    )
                 )
             elif own and key(own) != key(str(quantity.unit)):
                 notes.append(f"Column {header!r} is converted from {own} to {quantity.unit}.")
-    return notes
+    used = {*wanted.names(), wanted.block or "block", "state", "reactor"}
+    taken = {
+        first.run,
+        first.time,
+        *(header for name in used for header in matching(name, first.table.headers)),
+    }
+    unused = [h for h in first.table.headers if h not in taken and not set(ACHIEVED) & set(words(h))]
+    has_knots = any(factor.knots for factor in wanted.factors or [])
+    return notes + ([f"Not used: {listed(unused)}."] if unused and not has_knots else [])
 
 
 def _assembled(
@@ -159,7 +175,7 @@ def _assembled(
     if not runs:
         raise InputError(f"{parts[0].table.name} has no measurements. Fill in the cells of the responses.")
     if unmeasured:
-        wanted.notes.append(f"Left out because nothing was measured: runs {listed(unmeasured)}.")
+        wanted.notes.append(Caution(f"Left out because nothing was measured: runs {listed(unmeasured)}."))
     return runs
 
 
@@ -171,8 +187,8 @@ def _no_condition(tables: list[Table], label: str, factor: str) -> InputError:
     if any(table.find(factor) for table in tables):
         return InputError(f"{tables[-1].name}: run {label!r} has no value for {factor!r}. Give it one.")
     return InputError(
-        f"{tables[0].name} has no column for the factor {factor!r}, which the new run {label!r} needs. Add one, "
-        f"or give a table of conditions. Its columns are {listed(tables[0].headers, 30)}."
+        f"{tables[0].name} has no column for the factor {factor!r}, which the new run {label!r} needs. "
+        f"Add one, or give a table of conditions. Its columns are {listed(tables[0].headers, 30)}."
     )
 
 

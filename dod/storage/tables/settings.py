@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.headers import key, listed
+from dod.storage.tables.headers import key
+from dod.storage.tables.notes import Caution, listed
 from dod.storage.tables.pieces import Rows
 from dod.storage.tables.roles import (
     Quantity,
@@ -112,12 +113,14 @@ def _from_changing(cells: pd.DataFrame, first: pd.Series, factor: Quantity, want
     counts, change = by_run.nunique(), (by_run.max() - by_run.min()).max()
     span = factor.span or max(np.ptp(cells["value"]), 0.2 * first.abs().min())
     if change <= WOBBLE * span:
-        wanted.notes.append(f"{factor.name!r} wobbles within runs, by up to {change:.3g}: the mean is used.")
+        wanted.notes.append(
+            Caution(f"{factor.name!r} wobbles within runs, by up to {change:.3g}: the mean is used.")
+        )
         return by_run.mean().where(counts > 1, first).to_dict()
     # A reagent that is used up changes in most runs, and step by step.
     if (counts > 2).mean() > 0.5:
         wanted.notes.append(
-            f"{factor.name!r} changes during runs: the earliest value is taken as its setting."
+            Caution(f"{factor.name!r} changes during runs: the earliest value is taken as its setting.")
         )
         return _earliest(cells)
     return {}
@@ -132,7 +135,7 @@ def _levels(table: Table, header: str, factor: Quantity) -> NDArray[Any]:
     if not factor.levels:
         # THF and thf are one level, but Co and CO are two.
         spellings: dict[str, str] = {}
-        alike = [cell.casefold() if len(cell) > 2 and not factor.is_label else cell for cell in cells]
+        alike = [key(cell) if len(cell) > 2 and not factor.is_label else cell for cell in cells]
         return np.array([*map(spellings.setdefault, alike, cells), None], object)[codes]
     rows = np.flatnonzero(codes >= 0)[np.unique(codes[codes >= 0], return_index=True)[1]]
     numbers = numbers_in(table, header, factor) if table.is_numeric(header) else np.full(len(codes), np.nan)

@@ -10,6 +10,7 @@ from dod.spec.names import unknown
 from dod.storage.tables import settings
 from dod.storage.tables.headers import words
 from dod.storage.tables.measurements import Data, data_of_each_run
+from dod.storage.tables.notes import log_notes
 from dod.storage.tables.pieces import Rows
 from dod.storage.tables.roles import BOOKKEEPING, Wanted, factors_of, responses_of
 from dod.storage.tables.sources import Source, read_table
@@ -23,11 +24,12 @@ def read_curve(source: Source, spec: Spec) -> Data:
     if (run := table.find("run")) and table.frame[run].nunique() > 1:
         raise InputError(f"{table.name} holds several runs. Give the rows of one, or add the whole table.")
     wanted = Wanted(factors=factors_of(spec), responses=responses_of(spec))
-    # No note reaches the caller from here, so a misspelt response must not pass for a remark.
+    # A misspelt response must not pass for a remark.
     taken = {time, *map(table.find, wanted.names())}
     for header in table.headers:
         if header not in taken and table.is_numeric(header) and not BOOKKEEPING & set(words(header)):
             raise InputError(f"{table.name} has an {unknown('response', header, spec.responses)}")
+    log_notes(table.notes)
     times = elapsed(table, time, unit=spec.time.unit or None).values
     rows = Rows(table, np.zeros(len(times), np.intp), times)
     return data_of_each_run([rows], ["1"], wanted).get(0, {"time": []})

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
@@ -15,17 +15,14 @@ import pyarrow as pa
 from dod.errors import InputError
 from dod.storage.tables.delimited import read_delimited
 from dod.storage.tables.grid import Grid
-from dod.storage.tables.headers import listed
 from dod.storage.tables.limits import check_limit, check_shape
+from dod.storage.tables.notes import listed
 from dod.storage.tables.outline import find_outline
 from dod.storage.tables.table import Table, table_of_frame, table_of_grid
+from dod.storage.tables.upload import Upload
 from dod.storage.tables.workbook import check_extent, read_workbook
 
-
-class Upload(NamedTuple):
-    name: str
-    content: bytes
-
+RUNS_IN_ARCHIVE = "runs.csv"  # of an exported cube
 
 Source = str | os.PathLike[str] | Upload | pd.DataFrame | Mapping[str, Any]
 
@@ -107,6 +104,8 @@ def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid] | 
     try:
         with ZipFile(io.BytesIO(content)) as archive:
             check_limit(name, "bytes when unpacked", sum(member.file_size for member in archive.infolist()))
+            if RUNS_IN_ARCHIVE in archive.namelist():
+                return [read_delimited(name, archive.read(RUNS_IN_ARCHIVE))]
             if "xl/workbook.xml" not in archive.namelist():
                 raise InputError(f"{name} is an archive, but not an xlsx workbook. Save it as xlsx or CSV.")
             check_extent(name, archive)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from dod.errors import InputError
 from dod.storage.tables.cells import NotNumbers, Numbers, decimal_mark, read_numbers
 from dod.storage.tables.grid import Grid, as_text, grid_of_values, matches
-from dod.storage.tables.headers import COMMON_UNIT, distinct, listed, matching, split_unit
-from dod.storage.tables.outline import lines_in_words
+from dod.storage.tables.headers import COMMON_UNIT, distinct, matching, split_unit
+from dod.storage.tables.notes import Caution, lines_in_words, listed
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,10 @@ def _censoring_notes(grid: Grid, index: int, header: str, numbers: Numbers) -> l
     )
     sheet = f" of sheet {grid.sheet!r}" if grid.sheet else ""
     return [
-        f"Column {header!r}{sheet}, {lines_in_words(grid.lines[rows])}: "
-        f"a cell such as {grid.columns[index][rows[0]].as_py()!r} {treatment}."
+        Caution(
+            f"Column {header!r}{sheet}, {lines_in_words(grid.lines[rows])}: "
+            f"a cell such as {grid.columns[index][rows[0]].as_py()!r} {treatment}."
+        )
         for rows, treatment in treatments
         if len(rows)
     ]

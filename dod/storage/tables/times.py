@@ -8,14 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.headers import TIME_UNITS, key, listed, time_headers, words
+from dod.storage.tables.headers import TIME_UNITS, key, time_headers, words
+from dod.storage.tables.notes import listed
 from dod.storage.tables.table import Table
 from dod.storage.tables.units import SECONDS, convert
 
-_CLOCK = r"^(?P<sign>-?)(?:(?P<d>\d+)(?: days?,? |[.:](?=\d+:\d+:)))?(?P<a>\d+):(?P<b>[0-5]\d)(?::(?P<c>[0-5]\d(?:[.,]\d+)?))?$"
+_CLOCK = (
+    r"^(?P<sign>-?)(?:(?P<d>\d+)(?: days?,? |[.:](?=\d+:\d+:)))?"
+    r"(?P<a>\d+):(?P<b>[0-5]\d)(?::(?P<c>[0-5]\d(?:[.,]\d+)?))?$"
+)
 _DATE = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d\d)\b,?"
 _WITH_UNIT = rf"(?i)^(\d+(?:[.,]\d+)?) ?({'|'.join(TIME_UNITS)})$"
 EARLIEST_EPOCH = 6e8  # 1989 in seconds since 1970, and longer than any run
+EXCEL_1970 = 25569  # a spreadsheet keeps a date as days since 1900
 NO_TIME = "is not a time. Write a number, h:mm:ss, or a date and time such as 2025-01-31 14:30:00."
 
 
@@ -38,7 +43,7 @@ def time_column(table: Table, name: str | None = None) -> str | None:
 
 
 def elapsed(table: Table, name: str, runs: ArrayLike | None = None, unit: str | None = None) -> Times:
-    """Time since the start, in `unit` if the column's own is known. Timestamps count from each run's first."""
+    """Time since the start, in `unit` if the column's is known. Timestamps count from each run's first."""
     values, own, absolute = read_times(table, name)
     if absolute:
         groups = np.zeros(len(values)) if runs is None else runs
@@ -56,7 +61,7 @@ def read_times(table: Table, name: str) -> Times:
     header = table.column(name)
     column = table.frame[header]
     if table.is_numeric(header):
-        return _from_numbers(table.numbers(header), table.units.get(header))
+        return _from_numbers(table.numbers(header), header, table.units.get(header))
     if column.dtype.kind == "m":
         return Times(column.dt.total_seconds().to_numpy(), "s", False)
     if column.dtype.kind == "M":
@@ -86,12 +91,15 @@ def _spread(
     return values
 
 
-def _from_numbers(values: NDArray[np.float64], unit: str | None) -> Times:
+def _from_numbers(values: NDArray[np.float64], header: str, unit: str | None) -> Times:
     named = [TIME_UNITS[word] for word in words(unit or "") if word in TIME_UNITS]
     unit = named[0] if len(named) == 1 and "/" not in (unit or "") else unit
     earliest = np.nanmin(values, initial=np.inf)
     if EARLIEST_EPOCH < earliest < np.inf and unit in (None, "s", "ms"):
         return Times(values / (1000 if earliest > 1000 * EARLIEST_EPOCH else 1), "s", True)
+    is_dated = bool({"timestamp", "date", "datetime"} & set(words(header)))
+    if is_dated and unit is None and EXCEL_1970 < earliest < 3 * EXCEL_1970:
+        return Times(((values - EXCEL_1970) * 86400).round(3), "s", True)
     return Times(values, unit, False)
 
 

@@ -20,6 +20,10 @@ LAB_SPELLINGS = {
     **dict.fromkeys(["%", "pct"], "percent"),
     **TIME_UNITS,
 }
+# In a header written in capitals, MM is not megamolar.
+IN_CAPITALS = {
+    unit.upper(): unit for unit in ("mM", "μM", "nM", "mL", "μL", "g", "mg", "μg", "kg", "mol", "mmol")
+}
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 # Names with small powers only: pint would work out 9**9**9.
 _TERM = r"(?:1|(?:[^\W\d]|[°%]){1,20}(?:\^-?\d)?)"
@@ -46,6 +50,7 @@ def convert(values: NDArray[np.float64], unit: str, to: str, what: str) -> NDArr
 def _spelled(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit.replace("º", "°")).replace("−", "-").replace("·", " ").strip()
     unit = LAB_SPELLINGS.get(unit.casefold().replace(" ", ""), unit)
+    unit = re.sub(r"\w+", lambda word: IN_CAPITALS.get(word[0], word[0]), unit)
     return re.sub(r"(?<=[^\W\d])(?:\*\*)?(-?\d)\b", r"^\1", unit)  # L-1 and m3
 
 

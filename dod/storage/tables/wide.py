@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dod.storage.tables.headers import listed, matching, split_unit
+from dod.storage.tables.headers import matching, split_unit
+from dod.storage.tables.notes import Caution, listed
 from dod.storage.tables.pieces import Piece, run_header, run_key
 from dod.storage.tables.roles import Wanted
 from dod.storage.tables.table import Table, table_of_frame, table_of_grid
@@ -45,7 +46,7 @@ def column_a_run(
     others = [header for header in table.headers if header != time]
     runs = _run_columns(others, listed_runs)
     if left_out := [header for header in others if header not in runs]:
-        wanted.notes.append(f"Not taken for runs, and left out: columns {listed(left_out)}.")
+        wanted.notes.append(Caution(f"Not taken for runs, and left out: columns {listed(left_out)}."))
     wanted.notes.append(f"{table.name} has a column for each run, which holds {response!r}.")
     sheet_unit = (
         split_unit(table.grid.sheet or "")[1] if matching(response, [table.grid.sheet or ""]) else None

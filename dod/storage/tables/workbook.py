@@ -19,7 +19,7 @@ def read_workbook(name: str, content: bytes, sheet: str | None) -> list[Grid]:
         check_limit(name, "sheets", len(book.sheet_names))
         grids = []
         for title in _chosen(name, book, sheet):
-            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
             if rows:
                 grids.append(grid_of_values(f"{name}, sheet {title!r}", list(zip(*rows, strict=True)), title))
     except CalamineError as error:
