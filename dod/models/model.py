@@ -36,7 +36,11 @@ class Model:
         """`value`, `sd`, `lower` and `upper` over (point, time, response); NaN for a response with no data."""
         import xarray
 
-        x, grid, names = self.spec.region.encode(conditions), self._times(times), list(self.spec.responses)
+        x, grid, names = (
+            self.spec.region.encode(conditions),
+            self.checked_times(times),
+            list(self.spec.responses),
+        )
         if not 0 < level < 1:
             raise InputError(f"The level of a band must lie between 0 and 1, such as 0.95, but is {level}.")
         if len(x) * len(grid) * len(names) > MOST_PREDICTIONS:
@@ -59,7 +63,7 @@ class Model:
             attrs={"level": level},
         )
 
-    def _times(self, times: Sequence[float] | None) -> Array:
+    def checked_times(self, times: Sequence[float] | None) -> Array:
         if times is None:
             return np.linspace(0, self.spec.time.end, DEFAULT_TIMES)
         end = max(response.samples.end for response in self.responses.values())

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from dod.arrays import Array
-from dod.models.auto import Blend, weigh
+from dod.models.blend import Blend, weigh
 from dod.models.candidate import Candidate, Samples
 from dod.models.readings import Prepared
 from dod.models.transforms import stretched
@@ -18,7 +18,7 @@ from dod.surrogates.gaussian.cholesky import Cholesky
 from dod.surrogates.gaussian.kernels import KERNELS
 
 VARIATION_SPAN = 0.6  # how long a run's departure from the true curve lasts, as a share of the batch
-PRIOR_CURVES = 2  # the weight, in curves, of the belief that a model's own variance is right
+PRIOR_CURVES = 12  # the weight, in curves, of the belief that a model's own variance is right
 
 
 class Band(NamedTuple):
@@ -45,7 +45,8 @@ class ResponseModel:
 
         limits = link.forward(np.array([self._low, self._high]))
         means = np.clip([candidate.held_out[0] for candidate in candidates.values()], *limits)
-        weights = weigh(samples, means)
+        refitted = np.array(["clock" in name or name == "hybrid" for name in candidates])
+        weights = weigh(samples, means, refitted, float(samples.variance.mean()))
         members = [
             candidate for candidate, weight in zip(candidates.values(), weights, strict=True) if weight
         ]
@@ -55,9 +56,8 @@ class ResponseModel:
 
         # Replicates show how much of a held-out curve's error is that run's own, and no fault of the model.
         model_share = max(1 - prepared.left_in / found.squared_error, 0.25)
-        trust = len(samples.x) / (len(samples.x) + PRIOR_CURVES)
-        self._scale = found.band_scale ** (2 * trust) * model_share
-        self._mean_square_scale = found.scale ** (2 * trust) * model_share
+        self._scale = _steadied(found.band_scale, len(samples.x)) ** 2 * model_share
+        self._mean_square_scale = _steadied(found.scale, len(samples.x)) ** 2 * model_share
         self.noise = prepared.noise.times(found.noise)
         self.error = float(np.sqrt(found.squared_error)) / self.spread
         self.held_out = link.back(held_out)
@@ -85,7 +85,7 @@ class ResponseModel:
         return f"{used}{scale}: this mix best predicts conditions that were left out (errors alone: {errors})"
 
     def mean(self, x: Array, times: Array) -> Array:
-        return self._back(self._blend.mean(x, times))
+        return self.back(self._blend.mean(x, times))
 
     def variance(self, x: Array, times: Array) -> Array:
         return self._in_unit(self._scale * self._blend.variance(x, times), x, times)
@@ -112,9 +112,9 @@ class ResponseModel:
         mean, variance = self._blend.mean(x, times), self._scale * self._blend.variance(x, times)
         if noise:
             variance = variance + self.variation(mean) + self.noise(mean)
-        sd, value = np.sqrt(variance), self._back(mean)
+        sd, value = np.sqrt(variance), self.back(mean)
         reach = ndtri((1 + level) / 2) * sd
-        return Band(value, sd * self.link.stretch(value), self._back(mean - reach), self._back(mean + reach))
+        return Band(value, sd * self.link.stretch(value), self.back(mean - reach), self.back(mean + reach))
 
     def draws(self, x: Array, times: Array, count: int, seed: int = 0, noise: bool = False) -> Array:
         """(count, n, m) curves, from the same random numbers at every point. `noise` adds runs' variation."""
@@ -123,7 +123,7 @@ class ResponseModel:
             covariance += self._variation(mean, times)
         jitter = 1e-7 * np.einsum("nii->n", covariance).clip(0) + 1e-10 * self.spread**2
         roots = np.linalg.cholesky(covariance + jitter[:, None, None] * np.eye(len(times)))
-        return self._back(mean + np.moveaxis(roots @ _normals(count, len(times), seed).T, -1, 0))
+        return self.back(mean + np.moveaxis(roots @ _normals(count, len(times), seed).T, -1, 0))
 
     def joint_draws(self, x: Array, times: Array, count: int, seed: int = 0) -> Array:
         """(count, n, m) true curves, correlated between the points as well."""
@@ -131,7 +131,7 @@ class ResponseModel:
         covariance = self._scale * self._blend.covariance(x, times).reshape(mean.size, mean.size)
         covariance.flat[:: mean.size + 1] += 1e-7 * covariance.diagonal().max() + 1e-10 * self.spread**2
         departures = _normals(count, mean.size, seed) @ Cholesky.of(covariance).lower.T
-        return self._back(mean + departures.reshape(count, *mean.shape))
+        return self.back(mean + departures.reshape(count, *mean.shape))
 
     def error_over(self, x: Array, times: Array) -> float:
         """The curve error to expect at these points: the calibrated root mean square, over their spread."""
@@ -141,7 +141,7 @@ class ResponseModel:
         )
         return float(np.sqrt(variance / (mean.var(axis=0).mean() + variance + 1e-300)))
 
-    def _back(self, linked: Array) -> Array:
+    def back(self, linked: Array) -> Array:
         return np.clip(self.link.back(linked), self._low, self._high)
 
     def _in_unit(self, covariance: Array, x: Array, times: Array) -> Array:
@@ -152,6 +152,12 @@ class ResponseModel:
     def _variation(self, mean: Array, times: Array) -> Array:
         apart = np.subtract.outer(times, times) / (VARIATION_SPAN * self._end)
         return stretched(KERNELS["matern32"].value(apart**2)[None], np.sqrt(self.variation(mean)))
+
+
+def _steadied(scale: float, curves: int) -> float:
+    """A scale from few curves is noisy, and too small, since they also chose the model and its weights."""
+    pull = np.clip(np.log(scale) * PRIOR_CURVES / (curves + PRIOR_CURVES), -1, 0.3)
+    return float(scale * np.exp(-pull) * (1.05 + 4 / max(curves, 4)))
 
 
 def _normals(count: int, size: int, seed: int) -> Array:

@@ -6,9 +6,10 @@ runs are enough to learn what is left.
     inputs.py      what the model may know of a sample: nothing that happens after it
     terms.py       the parameters, their priors, and the covariance terms that they give
     likelihood.py  the marginal likelihood and its derivatives
-    model.py       fitting, predicting and leaving curves out
+    search.py      finding the parameters
+    posterior.py   predicting, and leaving curves out
 """
 
-from dod.models.clock.model import Clock, fit_clock
+from dod.models.clock.search import fit_clock
 
-__all__ = ["Clock", "fit_clock"]
+__all__ = ["fit_clock"]

@@ -28,6 +28,11 @@ class Inputs:
     places: Array  # (rows, s + profiles * SUMMARIES)
     row_curve: Array  # (rows,)
 
+    @property
+    def row_starts(self) -> Array:
+        """(rows,) the first sample of each row."""
+        return np.flatnonzero(np.diff(self.row, prepend=-1))
+
     @classmethod
     def of(cls, region: Region, x: Array, curve: Array, times: Array) -> "Inputs":
         time = times / region.end

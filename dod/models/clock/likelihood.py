@@ -17,11 +17,12 @@ from dod.surrogates.gaussian.kernels import KERNELS, squared_distances
 
 LEVEL = 1.0  # the prior variance of a constant; values are standardised
 LEAST_NOISE = 1e-7
+IN_CACHE = 32_000  # covariances computed at a time
 STEP = 1e-6  # of the finite differences
 
 
 def closeness(a: Array, b: Array) -> Array:
-    """(..., len(a), len(b)). Its square is the correlation of two clocks: rational quadratic, with shape 2."""
+    """(..., len(a), len(b)). Its square correlates two clocks: the rational quadratic with shape 2."""
     result = a[..., :, None] - b[..., None, :]
     np.square(result, out=result)
     result += 4
@@ -37,13 +38,17 @@ def among_places(term: Term, inputs: Inputs) -> Array:
     return between_places(term.place, term.place) + term.own * (inputs.row_curve[:, None] == inputs.row_curve)
 
 
-def covariance(a: Term, b: Term, places: Array, rows_a: Array, rows_b: Array) -> Array:
-    """One term's covariance between two sets of samples, given the correlation of their places."""
-    result = closeness(a.clock, b.clock)
-    np.square(result, out=result)
-    result *= (places[:, rows_b] * b.size)[rows_a] if a.place.size else b.size
-    result *= a.size[:, None]
-    return result
+def add_covariance(a: Term, b: Term, places: Array, rows_a: Array, rows_b: Array, total: Array) -> None:
+    """Add one term's covariance between two sets of samples, given the correlation of their places."""
+    sized = places.take(rows_b, axis=1) * b.size if a.place.size else None
+    step = max(1, IN_CACHE // len(rows_b))
+    for start in range(0, len(rows_a), step):
+        some = slice(start, start + step)
+        part = closeness(a.clock[some], b.clock)
+        np.square(part, out=part)
+        part *= b.size if sized is None else sized[rows_a[some]]
+        part *= a.size[some, None]
+        total[some] += part
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Likelihood:
         row = self.inputs.row
         total = np.diag(self.noise(self.standard)) + LEVEL
         for term in self.terms:
-            total += covariance(term, term, among_places(term, self.inputs), row, row)
+            add_covariance(term, term, among_places(term, self.inputs), row, row, total)
         return Cholesky.of(total)
 
     @cached_property
@@ -91,7 +96,7 @@ class Likelihood:
         count = len(self.standard)
         nudged = self.standard + STEP * np.eye(count + 1, count, k=-1)
         surprise = inverse - np.outer(self.weights, self.weights)
-        noise = _slope(self.noise(nudged))
+        noise = slope(self.noise(nudged))
         gradient, effects = surprise.diagonal() @ noise / 2, noise * self.weights[:, None]
         for batch in self._terms(nudged):
             self._add_slopes(batch, surprise, gradient, effects)
@@ -102,13 +107,13 @@ class Likelihood:
         size = term.size[:, None]
         places, close = among_places(term, self.inputs), closeness(term.clock, term.clock)
         clocks = np.square(close)
-        both = places[:, row][row] * clocks if term.place.size else clocks
+        both = places.take(row, axis=1)[row] * clocks if term.place.size else clocks
 
-        moved, by_size = _moved(_slope(batch.size))
+        moved, by_size = _moved(slope(batch.size))
         gradient[moved] += (surprise * both) @ term.size @ by_size
         effects[:, moved] += by_size * (both @ (size * weights)) + size * (both @ (by_size * weights))
 
-        moved, by_clock = _moved(_slope(batch.clock))
+        moved, by_clock = _moved(slope(batch.clock))
         close *= both
         close *= term.clock - term.clock[:, None]  # now the slope of `both` by its row's clock
         pulled = size * weights
@@ -118,7 +123,7 @@ class Likelihood:
 
         changed = (batch.place[1:] != term.place).any(axis=(1, 2)) | (batch.own[1:, 0] != term.own)
         if changed.any():
-            starts = np.flatnonzero(np.diff(row, prepend=-1))
+            starts = self.inputs.row_starts
             clocks = clocks * term.size
             pull = size * np.add.reduceat(clocks * self.weights, starts, axis=1)
             trace = np.add.reduceat(size * np.add.reduceat(clocks * surprise, starts, axis=1), starts)
@@ -137,12 +142,12 @@ class Likelihood:
         return self.variance * np.exp(2 * self.parameters.named(standard)["noise"]) + LEAST_NOISE
 
 
-def _slope(batch: Array) -> Array:
+def slope(batch: Array) -> Array:
     """(N, p) from the values (1 + p, N) at the parameters and with each one nudged."""
     return (batch[1:] - batch[0]).T / STEP
 
 
-def _moved(slope: Array) -> tuple[Array, Array]:
+def _moved(slopes: Array) -> tuple[Array, Array]:
     """The parameters that matter to a slope, and their columns."""
-    moved = np.flatnonzero(np.abs(slope).max(axis=0) > 1e-8)
-    return moved, slope[:, moved]
+    moved = np.flatnonzero(np.abs(slopes).max(axis=0) > 1e-8)
+    return moved, slopes[:, moved]

@@ -12,6 +12,7 @@ from dod.models.clock.inputs import SUMMARIES, Inputs, integral, settings_of, st
 from dod.spec.region import Region
 
 KNEES = np.array([0.2, 0.55, 0.9])  # where the shared clock may speed up or slow down
+WARP = ("pace", "pace_squared", "profile_pace", "lag", "stretch", "gain", "bend")  # what factors do to it
 
 
 class Term(NamedTuple):
@@ -27,7 +28,7 @@ class Term(NamedTuple):
 
 
 class Parameters:
-    """Names the entries of the parameter vector. Each entry counts prior standard deviations from the mean."""
+    """Names the entries of the parameter vector, which count standard deviations from the prior's mean."""
 
     def __init__(self, region: Region, x: Array, *, lag: bool, blocked: bool) -> None:
         names = np.array(region.feature_factors)[still_features(region)]
@@ -68,6 +69,7 @@ class Parameters:
         edges = np.cumsum([0, *counts])
         self.slices = {name: slice(*edges[i : i + 2]) for i, name in enumerate(priors)}
         self.mean, self.deviation = np.repeat(means, counts), np.repeat(deviations, counts)
+        self.warp = np.repeat([name in WARP for name in priors], counts)
 
     def named(self, standard: Array) -> dict[str, Array]:
         values = self.mean + self.deviation * standard

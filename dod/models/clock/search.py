@@ -1,0 +1,66 @@
+"""Finding the clock model's parameters."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.models.candidate import Samples
+from dod.models.clock.inputs import Inputs, settings_of
+from dod.models.clock.likelihood import Likelihood
+from dod.models.clock.posterior import Clock
+from dod.models.clock.terms import Parameters
+from dod.models.thinning import condense, evenly, some_curves
+from dod.spec.region import Region
+from dod.surrogates.gaussian.newton import Point, minimise
+
+# The cost is cubic in the samples, so the search sees fewer of them than the final fit.
+SEARCH_SAMPLES, SEARCH_CURVES = 440, 64
+FINAL_SAMPLES = 1400
+TOLERANCE = 0.1  # in log likelihood
+
+
+def fit_clock(samples: Samples, region: Region, *, lag: bool = False, blocks: Array | None = None) -> Clock:
+    """With `lag`, factors may also shift and stretch the clock. `blocks` numbers each curve's block."""
+    centre = float(samples.value.mean())
+    scale = float(samples.value.std() + np.sqrt(samples.variance.min()))
+
+    parameters = Parameters(region, samples.x, lag=lag, blocked=blocks is not None)
+
+    def likelihood(curves: Array, budget: int, standard: Array) -> Likelihood:
+        part = condense(some_curves(samples, curves), budget)
+        inputs = Inputs.of(region, part.x, part.curve, part.time)
+        values, variance = (part.value - centre) / scale, part.variance / scale**2
+        return Likelihood(
+            parameters, standard, inputs, values, variance, None if blocks is None else blocks[curves]
+        )
+
+    start, pace = np.zeros(len(parameters.mean)), parameters.slices["pace"]
+    start[pace] = _rough_pace(samples, settings_of(region, samples.x)) / parameters.deviation[pace]
+    start[parameters.slices["noise"]] = 0.7  # a blurred start steps over the nearest false alignments
+    curves = np.arange(len(samples.x))
+    best = _search(likelihood(curves[evenly(len(curves), SEARCH_CURVES)], SEARCH_SAMPLES, start))
+    return Clock(likelihood(curves, FINAL_SAMPLES, best), region, samples, centre, scale)
+
+
+def _search(first: Likelihood) -> Array:
+    def evaluate(standard: Array) -> Point:
+        trial = replace(first, standard=standard)
+        return Point(standard, trial.cost(), trial.derivatives)
+
+    limit = np.full(len(first.standard), 6.0)
+    return minimise(evaluate, first.standard, -limit, limit, TOLERANCE).parameters
+
+
+def _rough_pace(samples: Samples, settings: Array) -> Array:
+    """Regress on the settings the log of the time at which each curve moves most."""
+    weight = np.diff(samples.value) ** 2 * (np.diff(samples.curve) == 0)
+    weight /= np.maximum(np.diff(samples.time), samples.end / 100)
+    middle = np.log(np.maximum(samples.time[1:] + samples.time[:-1], samples.end / 1000))
+    total, moment = (np.bincount(samples.curve[1:], w, len(settings)) for w in (weight, weight * middle))
+    moving = total > 0
+    if moving.sum() < 2:
+        return np.zeros(settings.shape[1])
+    centred = settings[moving] - settings[moving].mean(axis=0)
+    ridge = centred.T @ centred + 0.1 * np.eye(settings.shape[1])
+    return -np.linalg.solve(ridge, centred.T @ (moment[moving] / total[moving]))
