@@ -29,15 +29,11 @@ def without_constants(mechanism: dict[str, Any], drop: tuple[int, ...] = ()) -> 
 
 
 def random_reactions(species: int, decades: float, seed: int = 0) -> list[tuple[str, float]]:
-    """Two reactions a species, between random partners, with constants from 0.1 up over so many decades.
+    """A ring of first-order steps, and as many second-order ones between random partners.
 
-    Every reaction keeps the number of molecules, so no run grows without bound.
+    Constants run from 0.1 up over so many decades. Every reaction keeps the number of molecules.
     """
     rng = np.random.default_rng(seed)
-    reactions = []
-    for i in range(2 * species):
-        others = rng.choice([j for j in range(species) if j != i % species], 3, replace=False)
-        a, b, c, d = (f"S{j}" for j in (i % species, *others))
-        equation = f"{a} -> {b}" if i < species else f"{a} + {b} -> {c} + {d}"
-        reactions.append((equation, 0.1 * 10 ** rng.uniform(0, decades)))
-    return reactions
+    ring = [f"S{i} -> S{(i + 1) % species}" for i in range(species)]
+    across = ["S{} + S{} -> S{} + S{}".format(*rng.choice(species, 4, replace=False)) for _ in ring]
+    return [(equation, 0.1 * 10 ** rng.uniform(0, decades)) for equation in ring + across]

@@ -98,8 +98,6 @@ class Network:
         `outputs` picks species, and also definitions, profiles or `volume`. A run that fails is NaN from there
         on, and the coordinate `status` says why.
         """
-        import xarray as xr
-
         times, names, accuracy = (
             read_times(times),
             self.checked_outputs(outputs),
@@ -109,13 +107,7 @@ class Network:
         if count * len(times) * len(names) > MAX_VALUES:
             raise LimitError(f"The result would hold over {MAX_VALUES:,} values; use dod.kinetics.sweep.")
         values, outcomes = self.at_times(numbers, count, times, names, accuracy)
-        coordinates = {"run": np.arange(count), "time": times, "species": names}
-        return xr.DataArray(
-            values,
-            coordinates | {"status": ("run", np.array(STATUS)[outcomes])},
-            ("run", "time", "species"),
-            "concentration",
-        )
+        return _labelled(values, outcomes, times, names)
 
     def checked_outputs(self, outputs: Sequence[str] | None) -> list[str]:
         names = [outputs] if isinstance(outputs, str) else list(dict.fromkeys(outputs or self.species))
@@ -162,6 +154,21 @@ class Network:
             columns = numbers[name][part].T if name in numbers else [self.system.defaults[name]]
             values.update(zip(terms, columns, strict=True))
         return values
+
+
+def _labelled(values: Array, outcomes: Array, times: Array, names: list[str]) -> "xr.DataArray":
+    import pandas as pd
+    import xarray as xr
+
+    # Given bare arrays, xarray would import dask.array to learn what they are, which takes 0.4 s.
+    data = xr.Variable(("run", "time", "species"), values, fastpath=True)
+    status = xr.Variable("run", np.array(STATUS)[outcomes], fastpath=True)
+    axes = {
+        "run": pd.RangeIndex(len(values)),
+        "time": pd.Index(times),
+        "species": pd.Index(names, dtype=object),
+    }
+    return xr.DataArray(data, axes | {"status": status}, data.dims, "concentration")
 
 
 @lru_cache(REMEMBERED)

@@ -1,21 +1,16 @@
 """From a `[mechanism]` table to its differential equations."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from dod.errors import InputError, LimitError
-from dod.kinetics.equations import Equation, read_equation
+from dod.kinetics.equations import read_equation
+from dod.kinetics.mass_action import arrhenius_warmth, mass_action, name_constants
 from dod.kinetics.scope import Scope, Setting
-from dod.kinetics.system import MAX_STATES, Jump, Role, System
-from dod.kinetics.terms import TIME, Term, Value, Varies, divide, exp, less, maximum, power, product, select
-from dod.spec.mechanism import Amount, Dose, Mechanism, Reaction, Unknown
+from dod.kinetics.system import MAX_STATES, Jump, System
+from dod.kinetics.terms import TIME, Term, Value, Varies, less, select
+from dod.spec.mechanism import Dose, Mechanism
 from dod.spec.names import unknown
-
-GAS_CONSTANT = 8.314462618e-3  # kJ/(mol K)
-ZERO_CELSIUS = 273.15
-ROOM_KELVIN = 298.15
-
-Constant = Term | Amount  # an input, or what the user wrote if that is a formula
 
 
 def build_system(mechanism: Mechanism, setting: Setting | None) -> System:
@@ -27,20 +22,17 @@ def build_system(mechanism: Mechanism, setting: Setting | None) -> System:
         raise LimitError(f"The mechanism has {len(species):,} species; the limit is {MAX_STATES:,}.")
     scope = Scope(mechanism, species, setting)
     pairs = list(zip(mechanism.reactions, equations, strict=True))
-    constants = [_constants(scope, number, *pair) for number, pair in enumerate(pairs, 1)]
+    # All constants get their names before any formula is read, so that any formula may use them.
+    directions = [name_constants(scope, number, *pair) for number, pair in enumerate(pairs, 1)]
 
     filled = scope.fixed(mechanism.volume)
     filled = select(less(0.0, filled), filled, math.nan)
     volume = Term(Varies.FREELY)
     scope.volume = volume if mechanism.feeds or mechanism.doses else filled
     rates: dict[Term, Value] = dict.fromkeys(scope.states.values(), 0.0)
-    warmth = _warmth(scope)
-    for (reaction, equation), given in zip(pairs, constants, strict=True):
-        rate = (
-            _mass_action(scope, equation, given, warmth)
-            if reaction.rate is None
-            else scope.changing(reaction.rate)
-        )
+    warmth = arrhenius_warmth(scope)
+    for (reaction, equation), ways in zip(pairs, directions, strict=True):
+        rate = mass_action(scope, ways, warmth) if reaction.rate is None else scope.changing(reaction.rate)
         for name, amount in equation.change.items():
             rates[scope.states[name]] += amount * rate
     if scope.volume is volume:
@@ -82,80 +74,6 @@ def _check_names(scope: Scope, reacting: Iterable[str]) -> None:
             "No response has the name of a species, so the mechanism cannot be compared with the runs. "
             f"Rename one, or give {responses[0]!r} a formula under `definitions`."
         )
-
-
-def _constants(
-    scope: Scope, number: int, reaction: Reaction, equation: Equation
-) -> list[tuple[Constant, Constant]]:
-    """k and Ea of each direction. Numbers and unknowns become inputs, named k1, Ea1, k1_reverse and so on."""
-    if not equation.reversible and (reaction.k_reverse, reaction.Ea_reverse) != (None, None):
-        raise InputError(
-            f"{reaction.equation!r} has a reverse constant, but runs one way; write it with <=>."
-        )
-    if reaction.rate is not None:
-        return []
-    heated = scope.mechanism.temperature is not None
-    directions = [("", reaction.k, reaction.Ea, equation.reactants)]
-    if equation.reversible:
-        directions.append(("_reverse", reaction.k_reverse, reaction.Ea_reverse, equation.products))
-
-    def constant(name: str, given: Amount | Unknown, role: Role, order: float = 1.0) -> Constant:
-        return given if isinstance(given, str) else scope.add_input(scope.free_name(name), given, role, order)
-
-    constants = []
-    for suffix, k, energy, reactants in directions:
-        k = Unknown() if k is None else k
-        if energy is None and isinstance(k, Unknown):
-            energy = Unknown()
-        if heated and energy is not None and not isinstance(k, Unknown):
-            _require_reference(scope.mechanism, reaction)
-        k_input = constant(f"k{number}{suffix}", k, "rate", sum(reactants.values()))
-        if heated and energy is not None:
-            constants.append((k_input, constant(f"Ea{number}{suffix}", energy, "energy")))
-        else:
-            constants.append((k_input, 0.0))
-    return constants
-
-
-def _require_reference(mechanism: Mechanism, reaction: Reaction) -> None:
-    if mechanism.reference_temperature is None:
-        raise InputError(
-            f"{reaction.equation!r} has k and Ea, so the mechanism needs the `reference_temperature` of that k."
-        )
-
-
-def _warmth(scope: Scope) -> Value:
-    """What an activation energy is multiplied by to give the logarithm of Arrhenius's factor."""
-    mechanism = scope.mechanism
-    if mechanism.temperature is None:
-        return 0.0
-    factor = scope.factors.get(str(mechanism.temperature))
-    in_kelvin = factor is not None and factor.unit.strip().casefold() in ("k", "°k", "degk", "kelvin")
-    zero = 0.0 if (mechanism.temperature_unit or ("K" if in_kelvin else "degC")) == "K" else ZERO_CELSIUS
-    middle = sum(factor.bounds) / 2 + zero if factor else ROOM_KELVIN
-    reference = middle if mechanism.reference_temperature is None else mechanism.reference_temperature + zero
-    if reference <= 0 or (factor and not middle / 2 < reference < middle * 1.7):
-        raise InputError(
-            f"The reference_temperature, {mechanism.reference_temperature}, is far from any run's temperature. "
-            f"Give it in the same unit, {'degC' if zero else 'K'}."
-        )
-    return (1 / reference - divide(1.0, scope.changing(mechanism.temperature) + zero)) / GAS_CONSTANT
-
-
-def _mass_action(
-    scope: Scope, equation: Equation, constants: list[tuple[Constant, Constant]], warmth: Value
-) -> Value:
-    rate: Value = 0.0
-    sides = [(1.0, equation.reactants), (-1.0, equation.products)]
-    for pair, (sign, orders) in zip(constants, sides, strict=False):
-        k, energy = (given if isinstance(given, Term) else scope.changing(given) for given in pair)
-        rate += product([sign * k * exp(energy * warmth), *_powers(scope.states, orders)])
-    return rate
-
-
-def _powers(states: Mapping[str, Term], orders: Mapping[str, float]) -> Iterable[Value]:
-    for name, order in orders.items():
-        yield power(maximum(states[name], 0.0) if order % 1 else states[name], order)
 
 
 def _add_feeds(scope: Scope, rates: dict[Term, Value], volume: Term) -> None:

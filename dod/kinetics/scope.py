@@ -9,7 +9,7 @@ from dod.kinetics import schedules
 from dod.kinetics.system import Fitted, Role, unless_given
 from dod.kinetics.terms import TIME, Term, Value, Varies, as_value, maximum, varies
 from dod.spec.factor import Factor
-from dod.spec.formula import parse
+from dod.spec.levels import parse_with_levels
 from dod.spec.mechanism import Amount, Mechanism, Unknown
 from dod.spec.names import unknown
 
@@ -43,12 +43,14 @@ class Scope:
         for name, value in mechanism.parameters.items():
             self.add_input(name, value)
 
-    def add_input(self, name: str, value: float | Unknown, role: Role = "other", order: float = 1.0) -> Term:
+    def add_input(
+        self, name: str, value: float | Unknown, meaning: str = "", role: Role = "other", order: float = 1.0
+    ) -> Term:
         """A constant that a run may set by name. An `Unknown` one is to be fitted."""
         if not isinstance(value, Unknown):
             self.defaults[name] = value
         elif name not in self.factors:
-            self.unknowns[name] = Fitted(value, role, order)
+            self.unknowns[name] = Fitted(value, meaning, role, order)
             if value.guess is not None:
                 self.defaults[name] = value.guess
         return self.inputs.setdefault(name, [Term(Varies.NEVER)])[0]
@@ -79,7 +81,7 @@ class Scope:
     def _value(self, amount: Amount, at_start: bool) -> Value:
         if not isinstance(amount, str):
             return amount
-        formula = parse(amount, [*self.factors, *self._declared, *self.inputs])
+        formula = parse_with_levels(amount, self.factors, [*self._declared, *self.inputs])
         return as_value(
             formula.evaluate({name: self.named(name, at_start) for name in sorted(formula.names)})
         )
@@ -120,7 +122,7 @@ class Scope:
         """A run may set any species' starting concentration by its name."""
         given = self.mechanism.initial.get(name, 0.0)
         if not isinstance(given, str):
-            return self.add_input(name, given, "concentration")
+            return self.add_input(name, given, f"{name} at the start", "concentration")
         usual = self.fixed(given)
         if name in self.inputs:
             return usual

@@ -26,6 +26,7 @@ class Fitted:
     """An input whose value calibration must find."""
 
     given: Unknown
+    meaning: str
     role: Role
     order: float = 1.0  # of the reaction, for a rate constant
 

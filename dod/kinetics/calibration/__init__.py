@@ -1,0 +1,9 @@
+"""Fits a network's unknown constants to measurements.
+
+problem.py    the measurements, and the constants as standard normal numbers z under weak priors
+search.py     Levenberg and Marquardt's method from many starts at once
+posterior.py  the best fit with its uncertainty, and what leaving a run out would do to it
+summary.py    the same for people: intervals, and the constants that the data cannot tell apart
+
+Shapes: b sets of p constants, n runs, m times, and N samples of r responses.
+"""

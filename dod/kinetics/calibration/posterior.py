@@ -1,0 +1,96 @@
+"""The fitted constants and their uncertainty, by Laplace's approximation about the best fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.errors import ConflictError
+from dod.kinetics.calibration.problem import NUDGE, Problem, nudged
+from dod.kinetics.calibration.search import NOISE_BELIEF, search
+from dod.kinetics.conditions import Numbers
+
+STARTS = 32
+AS_GOOD = 3.0  # in log probability: the data do not rule out a fit this close to the best
+SIGNIFICANT = 3.0  # standard errors
+MOST_CORRELATION = 0.9
+
+
+def fit_constants(problem: Problem, starts: int = STARTS, seed: int = 0) -> "Posterior":
+    z, costs = search(problem, starts, seed)
+    if not np.isfinite(costs[0]):
+        raise ConflictError(
+            "The mechanism blows up at these runs' conditions, with every set of constants that was tried. "
+            "Check its rate laws, or give guesses for its constants."
+        )
+    misses, slopes = problem.linearise(z[:1])
+    return Posterior(problem, z[0], z[1:][costs[1:] < costs[0] + AS_GOOD], misses[0], slopes[0])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    problem: Problem
+    z: Array  # (p,)
+    rivals: Array  # (b, p) where other starts ended with about as good a fit
+    misses: Array  # (N,) as `Problem.linearise` gives them
+    slopes: Array  # (p, N)
+
+    @cached_property
+    def persistence(self) -> Array:
+        """(r,) the correlation of each miss with the next in its run; 0 if chance explains it."""
+        samples, misses = self.problem.samples, self.misses
+        pairs = (np.diff(samples.run) == 0) & (np.diff(samples.response) == 0)
+        members = self.problem.membership[1:] * pairs[:, None]
+        products, squares = misses[1:] * misses[:-1], (misses[1:] ** 2 + misses[:-1] ** 2) / 2
+        correlation = products @ members / (squares @ members + 1e-6 * len(misses))
+        real = correlation * np.sqrt(members.sum(axis=0)) > SIGNIFICANT
+        return np.where(real, np.minimum(correlation, MOST_CORRELATION), 0)
+
+    @cached_property
+    def mean_squares(self) -> Array:
+        """(r,) of the misses, allowing for the part of the noise that the fit has absorbed."""
+        members = self.problem.membership
+        squares, counts = self.misses**2 @ members + NOISE_BELIEF, members.sum(axis=0) + NOISE_BELIEF
+        weighted = self.slopes / (members @ (squares / counts))
+        leverage = np.sum(weighted * np.linalg.solve(self._precision(weighted), self.slopes), axis=0)
+        return squares / (counts - leverage @ members)
+
+    @property
+    def systematic(self) -> Array:
+        """(r,) whether the misses are more than noise: they persist, or are far larger."""
+        return (self.persistence > 0) | (self.mean_squares > SIGNIFICANT**2)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """(p, p) of z."""
+        return np.linalg.inv(self._precision(self._weighted))
+
+    def mean(self, numbers: Numbers, times: Array, response: str) -> Array:
+        """(n, m) at ascending `times` (n, m)."""
+        return self.problem.curves(self.z[None], numbers, times, [response])[0, ..., 0]
+
+    def loadings(self, numbers: Numbers, times: Array, response: str) -> Array:
+        """(n, m, p), whose inner products are the covariances that the constants' uncertainty gives."""
+        curves = self.problem.curves(nudged(self.z), numbers, times, [response])[..., 0]
+        return np.moveaxis(curves[1:] - curves[0], 0, -1) @ np.linalg.cholesky(self.covariance) / NUDGE
+
+    @cached_property
+    def held_out(self) -> tuple[Array, Array]:
+        """How far each sample's fit would move, and its variance, if its whole run were left out. Both (N,)."""
+        samples, precision = self.problem.samples, self._precision(self._weighted)
+        shift, variance = np.zeros((2, len(self.misses)))
+        for run in range(samples.run.max() + 1):
+            own = samples.run == run
+            slopes, weighted = self.slopes[:, own], self._weighted[:, own]
+            without = np.linalg.inv(precision - weighted @ slopes.T)
+            shift[own] = -(without @ (weighted @ self.misses[own])) @ slopes
+            variance[own] = np.sum(slopes * (without @ slopes), axis=0).clip(0)
+        return shift * samples.noise, variance * samples.noise**2
+
+    @cached_property
+    def _weighted(self) -> Array:
+        return self.slopes / self.mean_squares[self.problem.samples.response]
+
+    def _precision(self, weighted: Array) -> Array:
+        return weighted @ self.slopes.T + np.eye(len(self.z))
