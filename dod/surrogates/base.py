@@ -16,6 +16,7 @@ from dod.designs.folds import Fold, folds_from, thin
 from dod.errors import InputError
 from dod.parallel import one_thread
 from dod.spec.names import unknown
+from dod.surrogates.scaling import mean_and_scale
 
 _BLOCK = 1024  # rows predicted at once, which bounds the memory of a kernel matrix
 
@@ -52,12 +53,6 @@ def checked(estimator: BaseEstimator, *data: Any, **options: Any) -> Any:
         raise InputError(str(error)) from error
 
 
-def mean_and_scale(x: Array) -> tuple[Array, Array]:
-    """Of each column. One that is constant to rounding error has scale 1."""
-    mean, sd = x.mean(axis=0, dtype=float), x.std(axis=0, dtype=float)
-    return mean, np.where(sd > 1e-13 * np.abs(mean), sd, 1.0)
-
-
 def require_range(estimator: BaseEstimator, low: float, high: float, *names: str) -> None:
     """Refuse any of these settings that is given and lies outside [low, high]."""
     for name in names:
@@ -72,7 +67,7 @@ def require_choice(kind: str, value: str | None, choices: Iterable[str]) -> None
 
 
 def tuning_folds(cv: Any, x: Array, limit: int) -> list[Fold]:
-    """The folds of `cv`, each thinned to `limit` rows a side, so that tuning costs no more on a long table."""
+    """The folds of `cv`, each thinned to `limit` rows a side, so that a long table tunes quickly."""
     return [(thin(fit, limit), thin(check, limit)) for fit, check in folds_from(cv, x)]
 
 
@@ -101,7 +96,7 @@ def climb(error: Callable[..., float], grid: Mapping[str, Sequence[Any]]) -> dic
     here, steps = sizes // 2, straight + diagonal
     while True:
         inside = (step for step in steps if np.all((here + step >= 0) & (here + step < sizes)))
-        step = next((s for s in inside if error_at(*(here + s)) < 0.998 * error_at(*here)), None)
+        step = next((s for s in inside if error_at(*(here + s)) < 0.995 * error_at(*here)), None)
         if step is None:
             return settings(here)
         here, steps = here + step, [step, *straight, *diagonal]

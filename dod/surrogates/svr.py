@@ -31,7 +31,7 @@ class SVR(Surrogate):
         epsilon: float | None = None,
         width: float | None = None,
         degree: int = 3,
-        cv: Any = 5,
+        cv: Any = 4,
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -70,7 +70,7 @@ class SVR(Surrogate):
         def error(C: float, width: float, epsilon: float) -> float:
             total = 0.0
             for (fit, check), (within, across) in zip(folds, grams(width), strict=True):
-                machine = _solve(within, y[fit], C=C, epsilon=epsilon, kernel="precomputed")
+                machine = _solve(within, y[fit], C=C, epsilon=epsilon, kernel="precomputed", tol=0.005)
                 predicted = across[:, machine.support_] @ machine.dual_coef_[0] + machine.intercept_
                 total += np.sum((predicted - y[check]) ** 2)
             return total

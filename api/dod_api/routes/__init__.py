@@ -6,5 +6,6 @@ MODULES = [
     "tables",
     "runs",  # after other routes under runs/, since its run ids may contain a slash
     "jobs",
+    "winners",
     "service",
 ]

@@ -65,7 +65,7 @@ def tournament(errors: Array, count: int, rng: Generator) -> Array:
 
 
 def roulette(errors: Array, count: int, rng: Generator) -> Array:
-    """Indices of `count` parents, drawn in proportion to a fitness that ignores the errors' unit and origin."""
+    """Indices of `count` parents, in proportion to a fitness that ignores the errors' unit and origin."""
     finite = errors[np.isfinite(errors)]
     if not len(finite):
         return rng.integers(len(errors), size=count)

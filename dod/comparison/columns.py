@@ -1,0 +1,109 @@
+"""From a table's columns, with their text, gaps and labels, to the numbers that a model takes."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.errors import InputError, LimitError
+from dod.storage.tables import Table
+from dod.storage.tables.notes import listed
+
+MAX_LEVELS = 50
+MAX_FEATURES = 5000
+
+_LABEL = re.compile(
+    r"(?i)(^|[\W_])(id|index|no|nr|#)\W*$|^(run|row|sample|batch|exp\w*|unnamed.*|column \d+)?$"
+)
+_COUNTER = re.compile(r"(?i)(run|row|sample|batch|exp\w*|obs\w*|serial)[\W_]*(id|no|nr|num\w*|order)\W*$")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input, as learned from the training rows: a number, or else one 0/1 feature for each level."""
+
+    name: str
+    unit: str | None = None
+    levels: list[str] = field(default_factory=list)
+    fill: list[float] = field(default_factory=list)  # the features of a gap, or of a level never seen
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def learn(cls, table: Table, header: str, rows: Array) -> "Column":
+        if table.holds_numbers(header):
+            values = table.numbers(header)[rows]
+            low, middle, high = np.nanquantile(values, [0, 0.5, 1]).tolist()
+            return cls(header, table.units.get(header), [], [middle], low, high)
+        shares = table.labels(header).iloc[rows].value_counts(normalize=True).sort_index()
+        return cls(header, None, shares.index.tolist(), shares.tolist())
+
+    @property
+    def features(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels] or [self.name]
+
+    def read(self, table: Table) -> Array:
+        """(rows, features), NaN for a gap or an unknown level."""
+        header = table.column(self.name)
+        if self.levels:
+            labels = table.labels(header)
+            matches = np.column_stack([(labels == level).to_numpy(bool) for level in self.levels])
+            return np.where(matches.any(axis=1, keepdims=True), matches, np.nan)
+        if self.unit and table.units.get(header, self.unit) != self.unit:
+            raise InputError(
+                f"{table.name} gives {header!r} in {table.units[header]}, but the model was fitted in "
+                f"{self.unit}. Convert the column."
+            )
+        return table.numbers(header)[:, None]
+
+
+def encode(columns: list[Column], table: Table) -> Array:
+    """(rows, features), without gaps."""
+    return np.hstack(
+        [np.where(np.isnan(read := column.read(table)), column.fill, read) for column in columns]
+    )
+
+
+def learn_columns(
+    table: Table, headers: list[str], rows: Array, named: bool
+) -> tuple[list[Column], list[str]]:
+    """The columns that can be inputs, and notes on the rest. Columns that the user `named` are trusted."""
+    reasons = {header: _why_unusable(table, header, rows, named) for header in headers}
+    columns = [Column.learn(table, header, rows) for header, reason in reasons.items() if not reason]
+    notes = [
+        f"Left out {listed([header for header in headers if reasons[header] == reason])}: {reason}."
+        for reason in dict.fromkeys(filter(None, reasons.values()))
+    ]
+    if not columns:
+        raise InputError(" ".join([f"{table.name} has no column that can be an input.", *notes, "Add one."]))
+    if (count := sum(len(column.features) for column in columns)) > MAX_FEATURES:
+        raise LimitError(f"There are {count:,} inputs, and the limit is {MAX_FEATURES:,}. Name those to use.")
+    return columns, notes
+
+
+def gap_notes(columns: list[Column], table: Table, rows: Array) -> list[str]:
+    gaps = {column.name: np.isnan(column.read(table)[rows, 0]) for column in columns}
+    if not (names := [name for name, gap in gaps.items() if gap.any()]):
+        return []
+    count = np.any(list(gaps.values()), axis=0).sum()
+    return [
+        f"{table.name}: filled in {count} of {len(rows)} rows with what is typical of the training rows, "
+        f"for a gap or an unknown level in {listed(names)}."
+    ]
+
+
+def _why_unusable(table: Table, header: str, rows: Array, named: bool) -> str | None:
+    cells = table.frame[header].iloc[rows].dropna()
+    if cells.nunique() < 2:
+        return "no variation among the training rows"
+    if not named and len(cells) < len(rows) / 2:
+        return "more than half empty"
+    if not table.holds_numbers(header):
+        many = cells.nunique() > (MAX_LEVELS if named else min(MAX_LEVELS, len(cells) / 2))
+        return "text or dates that hardly repeat" if many else None
+    values = table.numbers(header)
+    labelled = _LABEL.search(header) or _COUNTER.search(header)
+    if not named and labelled and np.array_equal(values, np.round(values)) and cells.is_unique:
+        return "a running number (name it among the inputs to use it)"
+    return None

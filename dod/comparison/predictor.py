@@ -1,0 +1,57 @@
+"""A fitted model that predicts from a table, and can be saved."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dod.comparison.columns import Column, encode, gap_notes
+from dod.comparison.result import Predictions
+from dod.storage import archive
+from dod.storage.tables import Source, Table, read_table
+
+_REACH = 0.1  # of an input's range: further out than this is extrapolation
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """`estimator` takes the features of `columns`; `name` is its name in the comparison."""
+
+    name: str
+    target: str
+    columns: list[Column]
+    estimator: Any
+
+    def predict(self, source: Source | Table) -> Predictions:
+        """The target for each row of a table that has the input columns, in any order and among others."""
+        table = source if isinstance(source, Table) else read_table(source)
+        values = self.estimator.predict(encode(self.columns, table))
+        read = [column.read(table) for column in self.columns]
+        known = np.isfinite(values) & np.any([np.isfinite(features[:, 0]) for features in read], axis=0)
+        beyond = np.any([*map(_beyond, self.columns, read)], axis=0)
+        notes = table.notes + gap_notes(self.columns, table, np.arange(len(values)))
+        if beyond.any():
+            notes.append(
+                f"{beyond.sum()} of {len(values)} rows lie outside the range that the model was trained on, "
+                f"the first at {table.where(beyond.argmax())}. Trust those less."
+            )
+        return Predictions(
+            target=self.target,
+            model=self.name,
+            values=np.where(known, values, np.array(None)).tolist(),
+            outside=np.flatnonzero(beyond).tolist(),
+            notes=notes,
+        )
+
+    def save(self, path: str | Path) -> None:
+        archive.save(self, path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Predictor":
+        return archive.load(path, cls)
+
+
+def _beyond(column: Column, features: Any) -> Any:
+    reach = _REACH * (column.high - column.low)
+    return np.any((features < column.low - reach) | (features > column.high + reach), axis=1)

@@ -1,0 +1,29 @@
+"""What a comparison is asked to do. The same model serves Python, the command line and HTTP."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Split = Literal["kennard-stone", "group", "time", "random"]
+
+
+class ComparisonSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    target: str = Field(description="The column to predict")
+    inputs: list[str] | None = Field(None, min_length=1, description="By default, all usable columns")
+    ignore: list[str] = Field([], description="Columns that are no inputs, such as other results")
+    models: list[str] | None = Field(None, min_length=1, description="By default, all that suit the table")
+    split: Split | None = Field(None, description="By default time or group if named, else kennard-stone")
+    group: str | None = Field(None, description="The column whose equal values keep rows together")
+    time: str | None = Field(None, description="The column that orders the rows; by default, their order")
+    test_share: float = Field(0.25, gt=0, lt=1)
+    folds: int = Field(5, ge=2, le=50)
+    screen: bool = Field(True, description="Drop gross errors from the training rows")
+    pca: float | None = Field(None, gt=0, le=1, description="Select inputs up to this share of the variance")
+    sheet: str | None = Field(None, description="Of a workbook")
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @property
+    def method(self) -> Split:
+        return self.split or ("time" if self.time else "group" if self.group else "kennard-stone")

@@ -1,0 +1,1 @@
+"""Figures for people. Each module imports Plotly itself, so importing the package costs nothing."""

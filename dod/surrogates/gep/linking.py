@@ -1,0 +1,123 @@
+"""Compiled linking of a chromosome's genes: their weighted sum, by least squares, without the idle ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.surrogates.gep.elementary import compiled
+from dod.surrogates.gep.expression import Nodes, mean_and_sd
+
+EXACT = 1e-14  # a mean squared error, as a share of the variance, below which only length matters
+_DISTINCT = 1e-4  # a gene closer than this to a sum of others would need huge weights that cancel
+
+
+class Link(NamedTuple):
+    """Working space for the QR factorisation of the centred genes."""
+
+    used: Array  # (G,)
+    basis: Array  # (G, m) orthonormal
+    triangle: Array  # (G, G + 1): R, and beside it the target in the basis
+    inverse: Array  # (G, G) of R
+    weights: Array  # (G,)
+    residual: Array  # (m,)
+
+
+@compiled
+def dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for r in range(len(a)):
+        total += a[r] * b[r]
+    return total
+
+
+@compiled
+def centre(values: Array, out: Array) -> float:
+    """Take away the mean, and return the length of what is left."""
+    mean, sd = mean_and_sd(values)
+    for r in range(len(out)):
+        out[r] = values[r] - mean
+    return sd * np.sqrt(len(out))
+
+
+@compiled
+def project_out(direction: Array, values: Array) -> float:
+    """Take away from `values` their part along a unit `direction`, and return its size."""
+    along = dot(direction, values)
+    for r in range(len(values)):
+        values[r] -= along * direction[r]
+    return along
+
+
+@compiled
+def regress(nodes: Nodes, y: Array, link: Link, may_drop: bool) -> float:
+    """Weigh the genes in use by Gram-Schmidt, and return the mean squared error.
+
+    A gene that only repeats others is dropped if `may_drop`, and otherwise makes the error infinite.
+    """
+    genes = len(link.used)
+    centre(y, link.residual)
+    for g in range(genes):
+        if not link.used[g]:
+            continue
+        column = link.basis[g]
+        whole = centre(nodes.values[g, 0], column)
+        for h in range(g):
+            if link.used[h]:
+                link.triangle[h, g] = project_out(link.basis[h], column)
+        link.triangle[g, g] = length = np.sqrt(dot(column, column))
+        if length > _DISTINCT * whole:
+            shrink = 1 / length
+            for r in range(len(column)):
+                column[r] *= shrink
+            link.triangle[g, genes] = project_out(column, link.residual)
+        elif may_drop:
+            link.used[g] = False
+        else:
+            return np.inf
+    _solve_weights(link)
+    return dot(link.residual, link.residual) / len(y)
+
+
+@compiled
+def _solve_weights(link: Link) -> None:
+    genes = len(link.used)
+    for g in range(genes - 1, -1, -1):
+        link.weights[g] = 0.0
+        for column in range(genes):
+            total = 1.0 if column == g else 0.0
+            for h in range(g + 1, column + 1):
+                if link.used[h]:
+                    total -= link.triangle[g, h] * link.inverse[h, column]
+            link.inverse[g, column] = total / link.triangle[g, g] if link.used[g] else 0.0
+            link.weights[g] += link.inverse[g, column] * link.triangle[column, genes]
+
+
+@compiled
+def prune_and_score(nodes: Nodes, y: Array, parsimony: float, link: Link) -> float:
+    """Drop genes that do not earn their nodes; then the log leave-one-out error, plus `parsimony` a node."""
+    while True:
+        error = regress(nodes, y, link, True) + EXACT
+        weakest, least, size = -1, 0.0, 0
+        for g in range(len(link.used)):
+            if link.used[g]:
+                size += nodes.sizes[g] + 1
+                rise = link.weights[g] ** 2 / dot(link.inverse[g], link.inverse[g]) / len(y)
+                worth = np.log1p(rise / error) - parsimony * (nodes.sizes[g] + 1)
+                if worth < least:
+                    weakest, least = g, worth
+        if weakest < 0:
+            return np.log(_leave_one_out(link) + EXACT) + parsimony * size
+        link.used[weakest] = False
+
+
+@compiled
+def _leave_one_out(link: Link) -> float:
+    """The mean squared error of each row under weights fitted to the others (PRESS)."""
+    rows, total = len(link.residual), 0.0
+    for r in range(rows):
+        leverage = 1 / rows
+        for g in range(len(link.used)):
+            leverage += link.basis[g, r] ** 2 if link.used[g] else 0.0
+        total += (link.residual[r] / max(1 - leverage, 1e-9)) ** 2
+    return total / rows
