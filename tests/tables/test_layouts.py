@@ -221,3 +221,39 @@ def test_one_curve_and_a_list_of_conditions():
         read_curve(csv("time,prodcut\n0,1\n"), spec)
     with pytest.raises(InputError, match="line 3: .*'temperature'"):
         read_conditions(csv(CONDITIONS.replace("50", "")), spec)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("a,50,THF,1,0.5", "a,50,THF,0.5", "Cells are missing from line 3"),
+        ("b,70", "b,343", "'temperature' is 343, far outside 50 to 90"),
+        ("THF,2", "THF,120", "'time' is 120"),
+        ("0.75", "n.d.", "line 4: a cell such as 'n.d.'"),
+    ],
+)
+def test_doubts_reach_a_caller_who_reads_no_notes(caplog, old, new, note):
+    read(LONG).logged()
+    assert not caplog.records
+    read(LONG.replace(old, new)).logged()
+    assert note in caplog.text
+
+
+def test_clock_times_need_a_study_with_a_unit():
+    with pytest.raises(InputError, match="time a unit"):
+        read(HEADER + "a,50,THF,0:30:00,1\n", {"time": {"end": 2}})
+
+
+def test_cells_that_hold_something_other_than_they_show(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["temperature", "solvent", "time", "product (%)"], [50, "THF", 1, 0.12]):
+        workbook.active.append(row)
+    workbook.active["D2"].number_format = "0%"
+    workbook.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx", {"responses": {"product": {"unit": "%"}}}).runs[0].data["product"] == [
+        12
+    ]
+    workbook.active["D2"] = "=C2/2"
+    workbook.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="D2 has never been calculated"):
+        read(tmp_path / "t.xlsx")

@@ -58,7 +58,7 @@ def test_a_run_sheet_goes_out_and_comes_back(folder):
     study = dod.Study.open("s")
     first, second, third = study.ask(3)
     command("export s sheet.xlsx --run-sheet")
-    sheet = pd.read_excel("sheet.xlsx").assign(
+    sheet = pd.read_excel("sheet.xlsx", engine="calamine").assign(
         y=[1, 2, 3, "4x", None, None], x=lambda s: s["x"].astype(float)
     )
     sheet.loc[:1, "x"] = 2.5
@@ -112,7 +112,13 @@ def test_a_study_from_a_table_and_back(http):
     assert [run["id"] for run in added if run["new"]] == ["7"]
     reply = http.get("/v1/studies/made/export", params={"format": "xlsx"})
     assert reply.headers["content-disposition"].endswith("made.xlsx")
-    assert pd.read_excel(io.BytesIO(reply.content)).iloc[-1].tolist() == [7, "done", 3.5, 60, 3.5]
+    assert pd.read_excel(io.BytesIO(reply.content), engine="calamine").iloc[-1].tolist() == [
+        7,
+        "done",
+        3.5,
+        60,
+        3.5,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 SAMPLE_LINES = 300
 SAMPLE_CHARACTERS = 2_000_000
-_NUMBER = re.compile(r"(?i) *[<+\-−]?\d{1,30}(?:[.,:]\d{1,30}){0,3}(?:e[+-]?\d+)?(?: ?[^\d\s,;|]{1,4})? *")
+_NUMBER = re.compile(r"(?i) *[<+\-−]?\d+(?:[.,:' ]\d+){0,4}(?:e[+-]?\d+)?(?: ?[^\d\s,;|\"]{1,4})? *")
 FORMULA_START = r"'*[=+\-@]"  # exports put an apostrophe before such text, and reading takes it off
 
 
@@ -35,7 +35,7 @@ def read_delimited(name: str, content: bytes) -> Grid:
     check_shape(name, text.count("\n"), width)
     if separator == " ":
         text = _single_spaced(text)
-    columns = _split(name, text, separator, width)
+    columns, short = _split(name, text, separator, width)
     if columns and text.count('"') % 2:
         _refuse_open_quote(name, columns)
     if "'" in text:
@@ -47,6 +47,7 @@ def read_delimited(name: str, content: bytes) -> Grid:
         lines=np.arange(1, rows + 1),
         stored=np.zeros((rows, len(columns)), bool),
         usual_mark=None if separator == ";" else ".",
+        short=short,
         notes=[f"{name} is text separated by {SEPARATORS[separator]}."],
     )
 
@@ -100,7 +101,7 @@ def _rows(text: str, separator: str) -> list[list[str]]:
         return [[text]]
 
 
-def _split(name: str, text: str, separator: str, width: int) -> list[pa.Array]:
+def _split(name: str, text: str, separator: str, width: int) -> tuple[list[pa.Array], frozenset[int]]:
     """Arrow parses the rows of the usual width; titles and other ragged rows are put back among them."""
     ragged: dict[int, list[str]] = {}
 
@@ -122,7 +123,8 @@ def _split(name: str, text: str, separator: str, width: int) -> list[pa.Array]:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     columns = [column.combine_chunks() for column in table.columns]
-    return _merged(name, columns, ragged) if ragged else columns
+    short = frozenset(row + 1 for row, cells in ragged.items() if len(cells) < width)
+    return _merged(name, columns, ragged) if ragged else columns, short
 
 
 def _unpadded(text: str, separator: str) -> str:

@@ -19,6 +19,8 @@ class Grid:
     stored: NDArray[np.bool_]  # (rows, columns) cells kept as numbers, so that their spelling is ours
     sheet: str | None = None
     usual_mark: str | None = "."  # the decimal mark that this format implies, if any
+    fractions: frozenset[int] = frozenset()  # columns that show 12% and hold 0.12
+    short: frozenset[int] = frozenset()  # lines with fewer cells than the rest
     notes: list[str] = field(default_factory=list)
 
     def take(self, rows: NDArray[np.intp], columns: Sequence[int] | None = None) -> "Grid":
@@ -29,6 +31,7 @@ class Grid:
             columns=[self.columns[column].take(indices) for column in columns],
             lines=self.lines[rows],
             stored=self.stored[rows][:, list(columns)],
+            fractions=frozenset(new for new, old in enumerate(columns) if old in self.fractions),
         )
 
     def filled(self) -> NDArray[np.bool_]:
@@ -39,11 +42,16 @@ class Grid:
         return [column[index].as_py() or "" for column in self.columns]
 
 
-def grid_of_values(name: str, columns: Sequence[Sequence[Any]], sheet: str | None = None) -> Grid:
-    """From Python values, as a workbook or a DataFrame holds them."""
-    text = [trimmed(pa.array([as_text(cell) for cell in column], pa.string())) for column in columns]
-    stored = np.array([[isinstance(cell, float) for cell in column] for column in columns], bool).T
-    return Grid(name, text, np.arange(1, len(stored) + 1), stored, sheet)
+def grid_of_values(name: str, columns: Sequence[Sequence[Any] | pa.Array]) -> Grid:
+    """From Python values, as a workbook or a DataFrame holds them, or from columns that are text already."""
+    stored = np.zeros((len(columns[0]) if columns else 0, len(columns)), bool)
+    texts = []
+    for index, column in enumerate(columns):
+        if not isinstance(column, pa.Array):
+            stored[:, index] = [isinstance(cell, float) for cell in column]
+            column = pa.array(map(as_text, column), pa.string())
+        texts.append(trimmed(column))
+    return Grid(name, texts, np.arange(1, len(stored) + 1), stored)
 
 
 def as_text(cell: Any) -> str:
@@ -53,8 +61,8 @@ def as_text(cell: Any) -> str:
         minutes, seconds = divmod(abs(cell.total_seconds()), 60)
         sign = "-" if cell < timedelta(0) else ""
         return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    if isinstance(cell, np.ndarray | tuple):
-        return str(np.asarray(cell).tolist())
+    if isinstance(cell, np.ndarray | list | tuple):
+        return f"[{', '.join(map(as_text, cell))}]"
     return "" if cell is None else str(cell)
 
 

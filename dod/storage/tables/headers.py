@@ -78,11 +78,12 @@ def matching(name: str, headers: Iterable[str]) -> list[str]:
         return [name]
     bare = {header: split_unit(header)[0] for header in headers}
     wanted, (wanted_bare, wanted_unit) = key(name), split_unit(name)
+    is_unit = re.fullmatch(COMMON_UNIT, wanted_unit or "")  # T (inlet) is not T (outlet)
     return (
         [header for header in headers if bare[header] == name]
         or [header for header in headers if key(header) == wanted]
         or [header for header in headers if key(bare[header]) == wanted]
-        or [header for header in headers if wanted_unit and key(bare[header]) == key(wanted_bare)]
+        or [header for header in headers if is_unit and key(bare[header]) == key(wanted_bare)]
     )
 
 

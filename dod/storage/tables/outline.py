@@ -12,7 +12,7 @@ from dod.errors import InputError
 from dod.storage.tables.cells import GAP, UNQUANTIFIED
 from dod.storage.tables.grid import Grid, mask, matches
 from dod.storage.tables.headers import COMMON_UNIT, distinct, time_headers
-from dod.storage.tables.notes import lines_in_words, listed
+from dod.storage.tables.notes import Caution, lines_in_words, listed
 
 SAMPLE_ROWS = 200
 # A number, a date or a time, however it is spelled.
@@ -49,6 +49,10 @@ def find_outline(grid: Grid) -> Outline | None:
     if len(left_out):
         notes.append(
             f"Left out as comments, totals or repeated headers: {lines_in_words(grid.lines[left_out])}."
+        )
+    if grid.short and len(short := np.intersect1d(grid.lines[rows], list(grid.short))):
+        notes.append(
+            Caution(f"Cells are missing from {lines_in_words(short)}: the last columns count as empty.")
         )
     _refuse_overflow(grid, filled, rows, headers)
     columns = [index for index, used in enumerate(filled[rows].any(axis=0)) if used or headers[index]]

@@ -74,7 +74,7 @@ def read_runs(
         wanted = replace(
             wanted, factors=roles.factors_of(spec), responses=roles.responses_of(spec, responses)
         )
-        wanted = replace(wanted, time_unit=spec.time.unit or None)
+        wanted = replace(wanted, time_unit=spec.time.unit)
     tables = read_sheets(source, sheet=sheet, decimal=decimal)
     beside = [] if conditions is None else read_sheets(conditions, decimal=decimal)
     wanted.notes.extend(note for table in tables + beside for note in table.notes)
@@ -84,6 +84,7 @@ def read_runs(
         wanted = with_roles(pieces, wanted)
     wanted.notes.extend(_columns_in_words(pieces, wanted))
     runs = _assembled(parts, labels, wanted, known)
+    wanted.notes.extend(_far_outside(spec, runs) if spec else [])
     units = {"time": wanted.time_unit} | {quantity.name: quantity.unit for quantity in wanted.quantities()}
     return Imported(
         runs,
@@ -177,6 +178,20 @@ def _assembled(
     if unmeasured:
         wanted.notes.append(Caution(f"Left out because nothing was measured: runs {listed(unmeasured)}."))
     return runs
+
+
+def _far_outside(spec: Spec, runs: list[ImportedRun]) -> list[Caution]:
+    """Old runs may lie outside the study. Far outside, a unit that no header states is the likelier cause."""
+    ranges = {name: f.bounds for name, f in spec.factors.items() if not (f.categorical or f.profile)}
+    values = {name: [run.conditions[name] for run in runs if name in run.conditions] for name in ranges}
+    ranges["time"], values["time"] = (0, spec.time.end), [run.data["time"][-1] for run in runs if run.data]
+    cautions = []
+    for name, (low, high) in ranges.items():
+        if far := [value for value in values[name] if not 2 * low - high <= value <= 2 * high - low]:
+            cautions.append(
+                Caution(f"{name!r} is {far[0]:g}, far outside {low:g} to {high:g}. Check its unit.")
+            )
+    return cautions
 
 
 def _of_run(columns: dict[str, settings.Settings], index: int) -> dict[str, Any]:

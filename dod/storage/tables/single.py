@@ -30,7 +30,7 @@ def read_curve(source: Source, spec: Spec) -> Data:
         if header not in taken and table.is_numeric(header) and not BOOKKEEPING & set(words(header)):
             raise InputError(f"{table.name} has an {unknown('response', header, spec.responses)}")
     log_notes(table.notes)
-    times = elapsed(table, time, unit=spec.time.unit or None).values
+    times = elapsed(table, time, unit=spec.time.unit).values
     rows = Rows(table, np.zeros(len(times), np.intp), times)
     return data_of_each_run([rows], ["1"], wanted).get(0, {"time": []})
 

@@ -20,7 +20,7 @@ from dod.storage.tables.notes import listed
 from dod.storage.tables.outline import find_outline
 from dod.storage.tables.table import Table, table_of_frame, table_of_grid
 from dod.storage.tables.upload import Upload
-from dod.storage.tables.workbook import check_extent, read_workbook
+from dod.storage.tables.workbook import read_workbook, read_xlsx
 
 RUNS_IN_ARCHIVE = "runs.csv"  # of an exported cube
 
@@ -108,7 +108,6 @@ def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid] | 
                 return [read_delimited(name, archive.read(RUNS_IN_ARCHIVE))]
             if "xl/workbook.xml" not in archive.namelist():
                 raise InputError(f"{name} is an archive, but not an xlsx workbook. Save it as xlsx or CSV.")
-            check_extent(name, archive)
+            return read_xlsx(name, content, archive, sheet)
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{name} is damaged ({error}). Save it again.") from error
-    return read_workbook(name, content, sheet)

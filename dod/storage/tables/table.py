@@ -114,7 +114,7 @@ def table_of_grid(grid: Grid, headers: list[str], decimal: str | None = None) ->
     columns, units, faults = {}, {}, {}
     for index, (header, text) in enumerate(zip(headers, grid.columns, strict=True)):
         numbers = read_numbers(text, grid.stored[:, index], mark, grid.usual_mark)
-        unit = split_unit(header)[1]
+        unit = "fraction" if index in grid.fractions else split_unit(header)[1]
         if isinstance(numbers, Numbers):
             columns[header], unit = numbers.values, numbers.unit or unit
             notes += _censoring_notes(grid, index, header, numbers)
@@ -152,9 +152,15 @@ def table_of_frame(frame: pd.DataFrame, name: str, decimal: str | None = None) -
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     frame.columns = distinct([as_text(header).strip() for header in frame.columns])
     written = [header for header, dtype in frame.dtypes.items() if dtype.kind not in "fiubmM"]
-    grid = grid_of_values(name, [frame[header].to_numpy(object, na_value=None) for header in written])
+    grid = grid_of_values(name, [_cells_of(frame[header]) for header in written])
     text = table_of_grid(replace(grid, lines=np.arange(1, len(frame) + 1)), written, decimal)
     for header in written:
         frame[header] = text.frame[header]
     units = {header: unit for header in frame.columns if (unit := split_unit(header)[1])}
     return replace(text, frame=frame, units=units | text.units)
+
+
+def _cells_of(column: pd.Series) -> Any:
+    if pd.api.types.infer_dtype(column) != "string":
+        return column.to_numpy(object, na_value=None)
+    return pa.table({"cells": column})["cells"].combine_chunks().cast(pa.string())

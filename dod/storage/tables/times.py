@@ -43,13 +43,20 @@ def time_column(table: Table, name: str | None = None) -> str | None:
 
 
 def elapsed(table: Table, name: str, runs: ArrayLike | None = None, unit: str | None = None) -> Times:
-    """Time since the start, in `unit` if the column's is known. Timestamps count from each run's first."""
+    """Time since the start, in `unit` if the column's is known. Timestamps count from each run's first.
+
+    With `unit` None, clock times come in a unit that suits them; "" stands for a study that declares none.
+    """
     values, own, absolute = read_times(table, name)
     if absolute:
         groups = np.zeros(len(values)) if runs is None else runs
         # Seconds since 1970 carry round-off below a microsecond.
         values = np.round(values - pd.Series(values).groupby(groups).transform("min").to_numpy(), 6)
-    if unit is None and own == "s" and (absolute or not table.is_numeric(table.column(name))):
+    if not unit and (absolute or not table.is_numeric(table.column(name))):
+        if unit == "":
+            raise InputError(
+                f"{table.name}: column {name!r} holds clock times. Give the study's time a unit."
+            )
         longest = np.nanmax(values, initial=0)
         unit = "h" if longest >= 2 * 3600 else "min" if longest >= 120 else "s"
     if unit and own:

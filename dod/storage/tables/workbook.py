@@ -2,6 +2,8 @@
 
 import io
 import re
+import warnings
+from dataclasses import replace
 from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -10,6 +12,22 @@ from dod.errors import InputError
 from dod.storage.tables.grid import Grid, grid_of_values
 from dod.storage.tables.headers import key
 from dod.storage.tables.limits import check_limit, check_shape
+from dod.storage.tables.notes import listed
+
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[0#.]+ ?%')
+FORMAT_ROWS = 100
+
+
+def read_xlsx(name: str, content: bytes, archive: ZipFile, sheet: str | None) -> list[Grid]:
+    members = archive.namelist()
+    check_limit(
+        name, "cells", sum(_checked_cells(name, archive.read(m)) for m in members if "sheet" in m.lower())
+    )
+    grids = read_workbook(name, content, sheet)
+    if "xl/styles.xml" in members and _PERCENT_STYLE.search(archive.read("xl/styles.xml")):
+        return _with_fractions(grids, content)
+    return grids
 
 
 def read_workbook(name: str, content: bytes, sheet: str | None) -> list[Grid]:
@@ -17,14 +35,22 @@ def read_workbook(name: str, content: bytes, sheet: str | None) -> list[Grid]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         check_limit(name, "sheets", len(book.sheet_names))
-        grids = []
-        for title in _chosen(name, book, sheet):
-            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
-            if rows:
-                grids.append(grid_of_values(f"{name}, sheet {title!r}", list(zip(*rows, strict=True)), title))
+        titles = _chosen(name, book, sheet)
+        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
+        rows = {title: cells.to_python(skip_empty_area=False) for title, cells in sheets.items()}
     except CalamineError as error:
         raise InputError(f"{name} cannot be opened ({error}). Save it as xlsx with no password.") from error
-    return grids
+    others = [title for title in book.sheet_names if title not in titles]
+    notes = [f"Hidden sheets and charts are left out: {listed(others)}."] if others and sheet is None else []
+    return [
+        replace(
+            grid_of_values(f"{name}, sheet {title!r}", list(zip(*cells, strict=True))),
+            sheet=title,
+            notes=notes,
+        )
+        for title, cells in rows.items()
+        if cells
+    ]
 
 
 def _chosen(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
@@ -37,23 +63,38 @@ def _chosen(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
     found = [title for title in book.sheet_names if title == sheet]
     found = found or [title for title in book.sheet_names if key(title) == key(sheet)]
     if len(found) != 1:
-        raise InputError(f"{name} has no sheet {sheet!r}. Its sheets are {', '.join(book.sheet_names)}.")
+        raise InputError(f"{name} has no sheet {sheet!r}. Its sheets are {listed(book.sheet_names, 30)}.")
     return found
 
 
-def check_extent(name: str, archive: ZipFile) -> None:
+def _checked_cells(name: str, xml: bytes) -> int:
     """Calamine allocates a sheet's whole rectangle, so one cell in a far corner would exhaust memory."""
-    cells = 0
-    for member in archive.namelist():
-        if "sheet" in member.lower():
-            xml = archive.read(member)
-            letters = set(re.findall(rb"""\sr=["']([A-Za-z]+)\d""", xml))
-            rows = max(map(int, set(re.findall(rb"""\sr=["'][A-Za-z]*(\d{1,12})""", xml))), default=0)
-            columns = max(map(_column_number, letters), default=0)
-            check_shape(name, rows, columns)
-            cells += rows * columns
-    check_limit(name, "cells", cells)
+    letters = set(re.findall(rb"""\sr=["']([A-Za-z]+)\d""", xml))
+    rows = max(map(int, set(re.findall(rb"""\sr=["'][A-Za-z]*(\d{1,12})""", xml))), default=0)
+    columns = max(map(_column_number, letters), default=0)
+    check_shape(name, rows, columns)
+    if b"<f>" in xml and (cell := _UNCALCULATED.search(xml)):  # it would read as a gap
+        raise InputError(
+            f"{name}: the formula in cell {cell[1].decode()} has never been calculated. "
+            "Open the workbook in a spreadsheet program and save it."
+        )
+    return rows * columns
 
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
+
+
+def _with_fractions(grids: list[Grid], content: bytes) -> list[Grid]:
+    """A cell that shows 12% holds 0.12, whatever its header says. Calamine does not see formats."""
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"):  # of Excel's features that openpyxl could not save again
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+        marked = []
+        for grid in grids:
+            rows = book[grid.sheet].iter_rows(max_row=FORMAT_ROWS, max_col=len(grid.columns))
+            numbers = (cell for row in rows for cell in row if isinstance(cell.value, int | float))
+            shown = {cell.column - 1 for cell in numbers if re.match(r"[0#.]+ ?%", cell.number_format)}
+            marked.append(replace(grid, fractions=frozenset(shown)))
+    return marked
