@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +55,7 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
     """Run this thread's work on a cluster, which `open_cluster` chooses."""
     with open_cluster(scheduler, workers) as link, reach(link) as client, parallel.using(client):
         if link.queued:
-            wait_for_a_worker(client)
+            wait_for_a_worker(lambda: client)
         yield client
 
 
@@ -69,8 +69,8 @@ def reach(link: Link) -> "Client":
         ) from error
 
 
-def wait_for_a_worker(client: "Client | None") -> None:
-    while not parallel.threads(client):
+def wait_for_a_worker(client: Callable[[], "Client | None"]) -> None:
+    while not parallel.threads(client()):
         parallel.report("waiting for a worker", 0, 1)
         threading.Event().wait(RETRY_SECONDS)
     parallel.report("waiting for a worker", 1, 1)

@@ -3,4 +3,4 @@
 # Usage: scheduler.sh KEYS HOST [PORT]    KEYS comes from `dod keys KEYS`; HOST is this machine's address.
 set -eu
 export DASK_CONFIG="$1"
-exec dask scheduler --protocol tls --host "$2" --port "${3:-8786}" --dashboard-address 127.0.0.1:8787
+exec dask scheduler --protocol tls --host "$2" --port "${3:-8786}" --dashboard-address "${DASHBOARD:-127.0.0.1:8787}"

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,7 +30,16 @@ async def _jobs(request: Request) -> Jobs:
 TheJobs = Annotated[Jobs, Depends(_jobs)]
 
 
-def _submitter(name: str) -> Callable[..., Awaitable[Job]]:
+def add_kind(name: str) -> None:
+    kind = find_kind(name)
+
+    @router.post(
+        f"/{name}",
+        status_code=202,
+        name=f"submit_{name}",
+        summary=kind.summary,
+        openapi_extra=_described(kind),
+    )
     async def submit(request: Request, response: Response, jobs: TheJobs, key: TheKey) -> Job:
         text, files = await _read(request)
         try:
@@ -41,8 +49,6 @@ def _submitter(name: str) -> Callable[..., Awaitable[Job]]:
         job = await run_in_threadpool(jobs.submit, name, settings, files, key)
         response.headers["Location"] = f"{router.prefix}/{job.id}"
         return job
-
-    return submit
 
 
 async def _read(request: Request) -> tuple[bytes, dict[str, tuple[str, bytes]]]:
@@ -76,14 +82,7 @@ def _described(kind: Kind) -> dict[str, Any]:
 
 
 for _name in NAMES:
-    _kind = find_kind(_name)
-    router.post(
-        f"/{_name}",
-        status_code=202,
-        name=f"submit_{_name}",
-        summary=_kind.summary,
-        openapi_extra=_described(_kind),
-    )(_submitter(_name))
+    add_kind(_name)
 
 
 @router.get("")

@@ -33,15 +33,15 @@ def cancel(study: TheStudy, run_id: str, key: TheKey) -> Receipt:
 
 
 @router.post("/runs/{run_id:path}/exclude")
-def exclude(study: TheStudy, run_id: str, key: TheKey) -> Receipt:
+async def exclude(study: TheStudy, run_id: str, engine: TheEngine, key: TheKey) -> Receipt:
     """Leave a run out of every model. Its data stay."""
-    return study.exclude(run_id, key=key)
+    return await engine.on_study(study, Study.exclude, run_id, key=key)
 
 
 @router.post("/runs/{run_id:path}/include")
-def include(study: TheStudy, run_id: str, key: TheKey) -> Receipt:
+async def include(study: TheStudy, run_id: str, engine: TheEngine, key: TheKey) -> Receipt:
     """Undo an exclusion."""
-    return study.include(run_id, key=key)
+    return await engine.on_study(study, Study.include, run_id, key=key)
 
 
 @router.get("/runs", response_model=RunList)

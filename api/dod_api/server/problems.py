@@ -47,5 +47,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            return problem(422, "Send the body as JSON, with the header Content-Type: application/json.")
         faults = (f"{'.'.join(map(str, f['loc'])):.200}: {f['msg']}" for f in error.errors()[:MOST_FAULTS])
         return problem(422, "; ".join(faults))

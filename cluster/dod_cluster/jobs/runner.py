@@ -17,13 +17,13 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic_core import from_json, to_json
 
 from dod import parallel
-from dod.errors import DodError
+from dod.errors import DodError, NotFoundError
 from dod_cluster.children import Child
 from dod_cluster.clusters import Connection, Link, wait_for_a_worker
 from dod_cluster.folder import DataFolder
 from dod_cluster.jobs.ledger import Jobs
 from dod_cluster.jobs.record import Progress
-from dod_cluster.kinds import find_kind
+from dod_cluster.kinds import Kind, find_kind
 
 log = logging.getLogger("dod.jobs")
 
@@ -79,10 +79,16 @@ class Runner:
             lock.acquire(blocking=False)
         except Timeout:
             return
-        if self._jobs.advance(job_id, state="running").ended:
-            lock.release()
-        else:
-            self._running[job_id] = Child(_work, self._jobs.data, job_id, self._link), lock
+        try:
+            job = self._jobs.advance(job_id, state="running")
+            if not job.ended:  # or another runner has just finished it
+                child = Child(_work, find_kind(job.kind), self._jobs.data, job_id, self._link)
+                self._running[job_id] = child, lock
+        except NotFoundError as error:  # submitted to another version of dod
+            self._jobs.advance(job_id, state="failed", error=str(error))
+        finally:
+            if job_id not in self._running:
+                lock.release()
 
     def _release(self, job_id: str) -> None:
         child, lock = self._running.pop(job_id)
@@ -96,11 +102,10 @@ class Runner:
             self._jobs.advance(job_id, state="failed", error=error)
 
 
-def _work(pipe: Pipe, data: DataFolder, job_id: str, link: Link | None) -> None:
+def _work(pipe: Pipe, kind: Kind, data: DataFolder, job_id: str, link: Link | None) -> None:
     jobs = Jobs(data)
     job, workspace = jobs.get(job_id), jobs.workspace(job_id)
     try:
-        kind = find_kind(job.kind)
         with parallel.using(progress=_recorder(jobs, job_id)), parallel.using(_joined(link)):
             result = kind.run(kind.request.model_validate(job.request), workspace)
         plain = from_json(to_json(result, inf_nan_mode="null"))
@@ -119,7 +124,7 @@ def _joined(link: Link | None) -> parallel.Cluster | None:
     connection = Connection(link)
     connection.tried.wait()
     if link.queued:
-        wait_for_a_worker(connection.client())
+        wait_for_a_worker(connection.client)
     return connection.client
 
 

@@ -1,0 +1,71 @@
+"""`dod serve` as a real process."""
+
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import httpx
+import psutil
+import pytest
+from filelock import FileLock
+
+from dod_api import Client
+from tests.waiting import alive, until
+
+
+@contextmanager
+def served(data, *options):
+    command = [sys.executable, "-m", "dod_api", "serve", "--data", data, "--port", "0", *options]
+    server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
+    try:
+        yield server, server.stdout.readline().split()[-1]
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            server.kill()
+        server.communicate()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
+def test_it_stays_on_loopback_and_leaves_no_process_behind(tmp_path, stop):
+    with served(tmp_path, "--workers", "1") as (server, url):
+        until(lambda: httpx.get(f"{url}/v1/cluster", timeout=60).json()["threads"] == 1)
+        dashboard = httpx.get(f"{url}/v1/cluster").json()["dashboard"]
+        assert [server.stdout.readline() for _ in range(2)][-1] == f"Dask dashboard: {dashboard}\n"
+        family = [server, *server.children(recursive=True)]
+        assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {
+            "127.0.0.1"
+        }
+        server.send_signal(getattr(signal, stop))
+        assert server.wait() == (0 if stop == "SIGTERM" else -9)
+        until(lambda: not any(map(alive, family)))
+
+
+def test_asks_and_uploads_outlast_a_dead_scheduler_and_a_killed_engine(tmp_path, spec, carry_out):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with served(tmp_path, "--scheduler", f"127.0.0.1:{unheard.getsockname()[1]}") as (server, url):
+            study = Client(url).create(spec)
+            carry_out(study, 8)
+            max(server.children(), key=lambda child: child.memory_info().rss).kill()
+            assert "fallback" not in carry_out(study, 4)[0].reason
+            assert study.status().error < 0.5
+            assert httpx.get(f"{url}/v1/cluster").json()["threads"] == 0
+
+
+def test_uploads_pass_while_more_asks_wait_than_the_server_has_threads(client, http, data, spec):
+    study = client.create(spec)
+    (run,) = study.ask()
+
+    def waiting():
+        return float(http.get("/metrics").text.partition("\ndod_engine_calls ")[2].split()[0])
+
+    with ThreadPoolExecutor(48) as pool, FileLock(data / spec["name"] / "ask.lock"):
+        asks = [pool.submit(study.ask) for _ in range(48)]
+        until(lambda: waiting() >= 48)
+        assert study.tell(run.id, {"time": [1], "A mol/L": [1]}).added == 1
+        assert not any(ask.done() for ask in asks)
+    assert len({ask.result()[0].id for ask in asks}) == 48
