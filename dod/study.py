@@ -115,7 +115,7 @@ class Study:
         spec = self.spec
         if not isinstance(table, Imported):
             known = {row["id"] for row in self._ledger.read(Page.rows)}
-            table = read_runs(table, spec, known=known, **reading)
+            table = read_runs(table, spec, known=known, **reading).logged()
         runs = [past_runs.checked(spec, run, replace) for run in table.runs]
         ids = self._ledger.change(lambda page: past_runs.add_runs(page, runs), Request.of(key, "add", runs))
         self._refresh_cube()

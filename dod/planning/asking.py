@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
@@ -130,7 +130,9 @@ def _held(page: Page, order: Order) -> dict[str, Run]:
 
 
 def _reactor_names(reactors: Sequence[str]) -> list[str]:
-    names = [check_label(str(name)) for name in ([reactors] if isinstance(reactors, str) else reactors)]
+    if isinstance(reactors, str) or not isinstance(reactors, Iterable):
+        raise InputError(f"`reactors` must be a list of names, such as ['R1'], but is {reactors!r:.40}.")
+    names = [check_label(str(name)) for name in reactors]
     if len(set(names)) < len(names):
         raise InputError("A reactor is named twice; each holds one run at a time.")
     return names

@@ -9,7 +9,7 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
 from dod.spec import profiles
-from dod.spec.factor import Factor, rounded
+from dod.spec.factor import LARGEST, Factor, rounded
 from dod.spec.formula import MAX_LENGTH, Formula, evaluate_tree
 from dod.spec.levels import parse_with_levels
 from dod.spec.polytope import Polytope
@@ -105,7 +105,7 @@ def _linear_limit(node: ast.expr, units: Mapping[str, Array], sizes: Array, text
         return None
     with np.errstate(all="ignore"):
         terms = _affine(ast.BinOp(node.left, ast.Sub(), node.comparators[0]), units, len(sizes))
-    if terms is None or not np.isfinite(terms).all():
+    if terms is None or not terms[:-1].any() or not np.all(np.abs(terms) <= LARGEST):
         return None
     row, bound, relation = terms[:-1], -terms[-1], node.ops[0]
     margin = STRICT * (np.abs(row) @ sizes) if isinstance(relation, ast.Lt | ast.Gt) else 0.0
@@ -137,10 +137,11 @@ def _combine(a: Array, operator: ast.operator, b: Array) -> Array | None:
 
 
 def _check_testable(node: ast.expr, factors: Mapping[str, Factor], text: str) -> None:
-    if np.asarray(evaluate_tree(node, dict.fromkeys(factors, np.nan))).dtype != bool:
+    rule = Formula.of(text, node)
+    if np.asarray(rule.evaluate(dict.fromkeys(factors, np.nan))).dtype != bool:
         raise InputError(f"The constraint {text!r} compares nothing; write it with <=, >= or ==.")
     equality = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq)
-    if equality and not all(factors[name].choices for name in Formula.of(text, node).names):
+    if equality and not all(factors[name].choices for name in rule.names):
         raise InputError(
             f"The equality {text!r} must be linear in factors that have a range, such as 'a + b + c == 1'. "
             "Otherwise, allow a band: '0.9 <= a * b <= 1.1'."

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
-from dod.spec.names import unknown
+from dod.spec.names import check_label, unknown
 from dod.spec.section import Section, plain
 
 MAX_LEVELS = 1000
@@ -73,6 +73,11 @@ class Factor(Section):
         self._refuse(("low", "high", "scale", "step", "integer", "profile"), "does not go with `levels`")
         if min(len(set(levels)), len(set(map(str, levels)))) < len(levels):
             raise InputError("a level is listed twice")
+        for level in levels:
+            if isinstance(level, str):
+                check_label(level)
+            elif abs(level) > LARGEST:
+                raise LimitError(f"a level may be at most {LARGEST:g} in size")
 
     def _check_range(self) -> None:
         if self.low is None or self.high is None:
@@ -192,7 +197,7 @@ class Factor(Section):
     def position(self, codes: Array) -> Array:
         """Which of its `choices` each code stands for, counted from 0."""
         count = self.choices or 1
-        if self.levels:
+        if self.spacing is None:
             return np.clip(np.floor(codes * count), 0, count - 1)
         return np.clip(np.rint((self.decode(codes) - self.bounds[0]) / self.spacing), 0, count - 1)
 

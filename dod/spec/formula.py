@@ -154,7 +154,7 @@ def evaluate_tree(node: ast.expr, values: Mapping[str, Any], functions: Function
 
 def _to_python(text: str, names: Iterable[str]) -> tuple[str, list[str]]:
     """Python source in which the i-th name is `_i`, and those names."""
-    source, found = [], []
+    source, found = list[str](), list[str]()
     for token in _token_pattern(name for name in names if name in text).finditer(text):
         kind, word = token.lastgroup, token.group()
         if kind == "other":

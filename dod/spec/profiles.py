@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from dod.arrays import Array
-from dod.spec.factor import Factor
+from dod.spec.factor import Factor, rounded
 
 SMOOTH_POINTS = 101  # where a Legendre profile is checked against its bounds, and listed as set points
 
@@ -57,13 +57,13 @@ def setpoint_table(
 ) -> dict[str, list[float]]:
     """A row at every corner. A reactor holds a `steps` factor until the next row, and ramps the others."""
     corners = np.concatenate([corner_times(factor, end) for factor in factors.values()])
-    times = np.array(sorted({float(f"{time:.12g}") for time in corners}))
+    times = corners[np.unique(rounded(corners, end), return_index=True)[1]]
     table = {"time": times.tolist()}
     for name, factor in factors.items():
         knots = factor.numbers([conditions[name]], name)[0]
-        values = profile_at(factor, knots, times, end)
+        values = rounded(profile_at(factor, knots, times, end), max(map(abs, factor.bounds)))
         low, high = factor.bounds if factor.profile == "legendre" else (knots.min(), knots.max())
-        table[name] = np.clip([float(f"{value:.10g}") for value in values], low, high).tolist()
+        table[name] = np.clip(values, low, high).tolist()
     return table
 
 

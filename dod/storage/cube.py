@@ -1,6 +1,7 @@
 """The measurements as an xarray cube, and the one way to publish a zarr folder."""
 
 import json
+import math
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 
 FOLDER = "cube.zarr"
 FORMAT = 1
-SMALL = 20_000_000  # cells: up to here, the runs share one time axis however many gaps that leaves
-SPARSEST = 4  # cells per reading, in a larger cube
+SMALL = 10_000_000  # cells: up to here, the runs share one time axis however many gaps that leaves
+SPARSEST = 4  # cells per reading; a larger cube with more becomes a list of readings
 
 
 @contextmanager
@@ -34,8 +35,7 @@ def publishing(path: Path) -> Iterator[Path]:
     """
     draft, retired = (path.with_name(f".{path.name}.{part}") for part in ("draft", "retired"))
     with storage_errors(path), FileLock(path.with_name(f".{path.name}.lock")):
-        for leftover in (draft, retired):
-            shutil.rmtree(leftover, ignore_errors=True)
+        _tidy(path, draft, retired)  # after a crash
         try:
             yield draft
             for file in filter(Path.is_file, draft.rglob("*")):
@@ -44,8 +44,14 @@ def publishing(path: Path) -> Iterator[Path]:
                 path.rename(retired)
             draft.rename(path)
         finally:
-            for leftover in (draft, retired):
-                shutil.rmtree(leftover, ignore_errors=True)
+            _tidy(path, draft, retired)
+
+
+def _tidy(path: Path, draft: Path, retired: Path) -> None:
+    if retired.exists() and not path.exists():
+        retired.rename(path)
+    for leftover in (draft, retired):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def write_zarr(dataset: "xr.Dataset", path: Path, **options: Any) -> Any:
@@ -95,31 +101,25 @@ def _contents(page: Page) -> tuple[Spec, int, list[Row], list[Curves]]:
     return page.spec, page.revision, rows, [page.curves(row) for row in rows]
 
 
-def _add_values(cube: "xr.Dataset", curves: list[Curves], responses: list[str]) -> None:
-    own = [np.unique(np.concatenate([[], *(curve[:, 0] for curve in run.values())])) for run in curves]
-    shared = np.unique(np.concatenate([[], *own]))
-    longest = max(map(len, own), default=0)
-    if len(curves) * len(shared) * len(responses) <= SMALL or len(shared) <= SPARSEST * longest:
-        along, axes = "time", [shared] * len(curves)
-        cube.coords["time"] = shared
-    else:
-        along, axes = "sample", own
-        padded = [np.pad(times, (0, longest - len(times)), constant_values=np.nan) for times in own]
-        cube.coords["time"] = ("run", "sample"), np.array(padded)
-    length = cube.sizes[along]
-    values = np.full((len(curves), length, len(responses)), np.nan)
-    counts = np.zeros(values.shape, dtype=np.int32)
-    for i, (run, axis) in enumerate(zip(curves, axes, strict=True)):
-        for j, name in enumerate(responses):
-            if name in run:
-                times, starts, repeats = np.unique(run[name][:, 0], return_index=True, return_counts=True)
-                at = np.searchsorted(axis, times)
-                values[i, at, j], counts[i, at, j] = (
-                    np.add.reduceat(run[name][:, 1], starts) / repeats,
-                    repeats,
-                )
-    cube["value"] = ("run", along, "response"), values
-    cube["assays"] = ("run", along, "response"), counts
+def _add_values(cube: "xr.Dataset", runs: list[Curves], responses: list[str]) -> None:
+    curves = {
+        (i, j): run[name] for i, run in enumerate(runs) for j, name in enumerate(responses) if name in run
+    }
+    time, value = np.concatenate([np.empty((0, 2)), *curves.values()]).T
+    lengths = [len(curve) for curve in curves.values()]
+    run, response = np.repeat(np.array(list(curves), np.int32).reshape(-1, 2), lengths, axis=0).T
+    times = np.unique(time)
+    shape = len(runs), len(times), len(responses)
+    if math.prod(shape) > max(SMALL, SPARSEST * len(value)):
+        indices = {"time": time, "run_index": run, "response_index": response}
+        cube.coords.update({name: ("reading", index) for name, index in indices.items()})
+        cube["value"] = "reading", value
+        return
+    cell = np.ravel_multi_index((run, np.searchsorted(times, time), response), shape)
+    sums, counts = (np.bincount(cell, each, math.prod(shape)).reshape(shape) for each in (value, None))
+    cube.coords["time"] = times
+    cube["value"] = ("run", "time", "response"), sums / np.where(counts, counts, np.nan)
+    cube["assays"] = ("run", "time", "response"), counts.astype(np.int32)
 
 
 def _add_conditions(cube: "xr.Dataset", spec: Spec, rows: list[Row]) -> None:

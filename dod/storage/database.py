@@ -6,7 +6,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,6 +14,9 @@ from filelock import FileLock
 from dod.errors import NotFoundError, StorageError
 
 WAIT_SECONDS = 120  # for another process's write
+
+
+_OPEN: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
 class Database:
@@ -29,6 +32,7 @@ class Database:
         # SQLite would queue writers itself, but by sleeping, and up to 3.51.2 with a race in its log.
         self._processes = FileLock(self.path.with_suffix(".lock"), thread_local=False)
         weakref.finalize(self, _close_all, self._idle)
+        _OPEN.add(self)
         try:
             self._open(schema, version, create)
         except BaseException:
@@ -97,7 +101,6 @@ class Database:
 
     def _set_up(self, schema: str, version: int) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.touch()
         with self.write() as connection:
             if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():  # or another process did
                 for statement in schema.split(";"):
@@ -161,5 +164,16 @@ def flush(path: Path) -> None:
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:
-    while connections:
-        connections.pop().close()
+    with suppress(IndexError):  # not a test of the length, as another thread may take the last one
+        while True:
+            connections.pop().close()
+
+
+def _close_before_fork() -> None:
+    """A child would inherit connections without their file locks, and could then lose what it writes."""
+    for database in list(_OPEN):
+        database.close()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(before=_close_before_fork)

@@ -55,10 +55,9 @@ def add_runs(page: Page, runs: list[PastRun]) -> list[str]:
 
 
 def _by_id(page: Page, run: PastRun) -> Row | None:
-    """The id of a proposed run names that run. So does any id, when it comes without all the conditions."""
+    """The id of a proposed run names that run. So does that of an added one, in a table of readings alone."""
     rows = page.rows("id = ?", run.label)
-    whole = run.conditions.keys() == page.spec.factors.keys()
-    return rows[0] if rows and (rows[0]["label"] is None or not whole) else None
+    return rows[0] if rows and (rows[0]["label"] is None or not run.conditions) else None
 
 
 def _by_label(page: Page, run: PastRun, taken: Mapping[str, None]) -> Row | None:

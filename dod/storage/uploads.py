@@ -1,6 +1,7 @@
 """Measurements as they arrive and leave: a column of times, and a column with gaps for each response."""
 
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -20,18 +21,16 @@ def as_columns(data: Any, spec: Spec) -> Mapping[str, Any]:
     """One run's measurements from a dict, a DataFrame, or any table that the table reader takes."""
     if data is None or isinstance(data, Mapping):
         return data or {}
-    if not hasattr(data, "columns"):
-        from dod.storage.tables import read_curve
+    if hasattr(data, "columns"):
+        data = data.reset_index() if data.index.name == "time" and "time" not in data else data
+        numeric = all(dtype.kind in "fi" for dtype in data.dtypes)
+        if numeric and data.columns.is_unique and {"time", *spec.responses}.issuperset(data.columns):
+            return {name: column.to_numpy(float, na_value=np.nan) for name, column in data.items()}
+    elif isinstance(data, Number):
+        raise InputError("Give measurements with their times, as {'time': [...], response: [...]}.")
+    from dod.storage.tables import read_curve
 
-        return read_curve(data, spec)
-    frame = data.reset_index() if data.index.name == "time" and "time" not in data else data
-    if frame.columns.has_duplicates or ("run" in frame and frame["run"].nunique() > 1):
-        raise InputError(
-            "`tell` takes one run, with one column for each response. Give several runs to `add`."
-        )
-    # Any other column is refused later, since it may be a misspelt response.
-    measured = frame.drop(columns=["run", *spec.factors], errors="ignore")
-    return {name: column.to_numpy(object, na_value=None).tolist() for name, column in measured.items()}
+    return read_curve(data, spec)
 
 
 def to_curves(data: Mapping[str, Any], responses: Collection[str]) -> Curves:

@@ -72,6 +72,14 @@ def test_an_odd_label_is_kept_and_its_id_fits_a_url(study, table):
     assert study.run(run.label) == run
 
 
+def test_a_table_that_lacks_a_factor_is_not_taken_for_earlier_runs(spec, table, tmp_path):
+    study = Study.create(spec | {"factors": {name: {"low": 0, "high": 1} for name in "xw"}}, tmp_path)
+    before = study.add(table([0, 1]).assign(w=0))
+    with pytest.raises(InputError, match="'w'"):
+        study.add(table([0.2, 0.4]).assign(time=lambda frame: frame["time"] + 0.1))
+    assert study.runs() == before
+
+
 def test_a_bad_row_adds_nothing(study, table):
     with pytest.raises(InputError):
         study.add(table([0, 1, float("nan")], slopes=[1, 2, 3]))

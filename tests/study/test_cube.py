@@ -57,9 +57,9 @@ def test_runs_with_their_own_times_take_no_more_room_than_their_readings(study, 
         study.tell(run.id, {"time": np.arange(20 - i) + i / 10, "y": np.arange(20 - i) + i / 10})
     study.publish_cube()
     stored = published(study)
-    assert stored["value"].sizes == {"run": 10, "sample": 20, "response": 2}
-    np.testing.assert_equal(stored["value"].sel(response="y").values, stored["time"].values)
-    assert stored["value"].count() == 155
+    assert stored["value"].sizes == {"reading": 155}
+    last = stored.isel(reading=stored["run_index"] == 9)
+    assert last["value"].values.tolist() == last["time"].values.tolist() == study.run(run.id).data["y"]
 
 
 def test_a_failed_write_leaves_the_old_cube_and_the_new_runs(study, table, monkeypatch):

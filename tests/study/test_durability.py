@@ -1,3 +1,4 @@
+import multiprocessing
 import shutil
 import sqlite3
 import subprocess
@@ -47,6 +48,29 @@ def test_what_was_acknowledged_survives_a_kill_of_two_writers(study):
         count = len(run.data["time"])
         assert count - acknowledged[run.id] in (1, 2)
         assert run.data == {"time": [*range(count)], "y": [*range(count)], "z": [*range(0, -count, -1)]}
+
+
+def _stream_after_the_parent_closes(folder, run_id, opened, closed):
+    study = Study.open(folder)
+    study.tell(run_id, {"time": [0], "y": [0]})
+    opened.set()
+    closed.wait(60)
+    study.tell(run_id, {"time": [1], "y": [1]})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_loses_nothing(study):
+    (run,) = study.ask()
+    fork = multiprocessing.get_context("fork")
+    opened, closed = fork.Event(), fork.Event()
+    child = fork.Process(target=_stream_after_the_parent_closes, args=(study.folder, run.id, opened, closed))
+    child.start()
+    opened.wait(60)
+    study.close()
+    closed.set()
+    child.join()
+    assert study.run(run.id).data["y"] == [0, 1]
 
 
 def test_a_full_disk_refuses_the_upload_and_keeps_the_rest(study):

@@ -27,6 +27,11 @@ def test_pieces_gaps_and_late_assays_make_one_run(study, run):
     assert [part.tolist() for part in stored.curve("z")] == [[0.7, 1], [8, 9]]
 
 
+def test_a_frame_may_have_its_own_units(study, run):
+    study.tell(run, pd.DataFrame({"Time (min)": [30], "y": [1]}))
+    assert study.run(run).data == {"time": [0.5], "y": [1]}
+
+
 def test_a_value_sent_again_changes_nothing_even_through_a_spreadsheet(study, run):
     study.tell(run, {"time": [0.1 * 3], "y": [1 / 3]})
     revision = study.revision
@@ -78,9 +83,10 @@ def test_any_order_of_pieces_gives_what_a_dict_would_hold(study, pieces):
         ({"time": [-1], "y": [1]}, "0 or more"),
         ({"time": [0, 1], "y": [1]}, "2 times but 1 values"),
         ({"y": [1]}, "'time'"),
-        (pd.DataFrame({"time": [0], "y": [1], "Z": [1]}), "did you mean 'z'"),
-        (pd.DataFrame({"run": [1, 2], "time": [0, 1], "y": [1, 2]}), "one run"),
-        (pd.DataFrame({"time": pd.to_timedelta([1], "h"), "y": [1]}), "'time'"),
+        ({"time": [0], "y": [1], "Z": [1]}, "did you mean 'z'"),
+        (pd.DataFrame({"time": [0], "y": [1], "zz": [1]}), "did you mean 'z'"),
+        (pd.DataFrame({"run": [1, 2], "time": [0, 1], "y": [1, 2]}), "several runs"),
+        ({"time": np.array([1], "timedelta64[h]"), "y": [1]}, "'time'"),
     ],
 )
 def test_bad_measurements_are_refused_whole(study, run, data, words):
