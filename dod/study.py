@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dod.errors import ConflictError, StorageError
 from dod.planning.asking import Desk, Order
 from dod.planning.latest import LatestModel
+from dod.records.calibration import STARTS, Calibration
 from dod.records.run import Receipt, Run
 from dod.spec import Spec, load_spec
 from dod.storage import changes, cube, past_runs, spec_changes
@@ -214,6 +215,13 @@ class Study:
         run = self.run(run_id)
         model = self._latest.without(run.id)
         return forecast(model.spec, model, run, times, specifications)
+
+    def calibrate(self, starts: int = STARTS) -> Calibration:
+        """The mechanism's unknown constants with their intervals, and which of them the runs cannot tell apart."""
+        from dod.models.constants import calibrate
+
+        snapshot = self._ledger.snapshot()
+        return calibrate(snapshot.spec, snapshot.runs, starts)
 
     def cube(self) -> "xr.Dataset":
         """The measurements and conditions, in memory, as they now stand in the folder's `cube.zarr`."""

@@ -13,6 +13,7 @@ COMMANDS = [
     "demo",
     "tables",
     "studies",
+    "decisions",
     "compare",
     "serve",
     "jobs",

@@ -42,7 +42,7 @@ def farthest_first(candidates: Array, taken: Array, count: int) -> list[int]:
     nearest = squared_distances(candidates, taken).min(axis=1, initial=np.inf)
     rows = []
     for _ in range(min(count, len(candidates))):
-        rows.append(int(nearest.argmax()))
+        rows.append(int(nearest.round(9).argmax()))  # rounding errors must not settle a tie
         nearest = np.minimum(nearest, ((candidates - candidates[rows[-1]]) ** 2).sum(axis=1))
         nearest[rows[-1]] = -1
     return rows

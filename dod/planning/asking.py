@@ -102,7 +102,10 @@ class Desk:
         from dod.planning.proposals import needs_model
 
         snapshot = self._ledger.snapshot()
-        if not (any(run.data["time"] for run in snapshot.runs) and needs_model(snapshot.spec, snapshot.runs)):
+        if not (
+            any(run.data["time"] for run in snapshot.runs)
+            and needs_model(snapshot.spec, snapshot.runs, count)
+        ):
             return _propose(snapshot, None, count, pinned)
         try:
             return _propose(snapshot, self._latest.since(max(arrived, snapshot.spec_revision)), count, pinned)

@@ -5,7 +5,7 @@ that axis to one value, and a formula that is still a curve is read at the batch
 """
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial, reduce
 from typing import Any
 
@@ -18,6 +18,10 @@ from dod.spec.formula import FUNCTIONS, evaluate_tree
 def value_at(times: Array, curve: Array, when: Any) -> Array:
     """Linear between `times`, and level outside them."""
     position = np.interp(when, times, np.arange(len(times)))
+    if position.size == 1 and np.isfinite(position):  # the usual case, and far quicker
+        first = int(position.item())
+        pair = curve[..., first : first + 2]
+        return pair[..., :1] + (position.item() - first) * (pair[..., -1:] - pair[..., :1])
     position = np.broadcast_to(position, np.broadcast_shapes(curve[..., :1].shape, np.shape(position)))
     curve = np.broadcast_to(curve, (*position.shape[:-1], len(times)))
     below = np.nan_to_num(position).astype(int)
@@ -80,7 +84,7 @@ def _extreme(pick: np.ufunc) -> Callable[..., Array]:
     return feature
 
 
-SUMMARIES: dict[str, Callable[..., Array]] = {
+FEATURES: dict[str, Callable[..., Array]] = {
     "max": _extreme(np.maximum),
     "min": _extreme(np.minimum),
     "mean": mean,
@@ -88,8 +92,32 @@ SUMMARIES: dict[str, Callable[..., Array]] = {
     "distance": distance,
     "time_to": time_to,
     "time_of_max": time_of_max,
+    "slope": slope,
+    "curve": curve,
 }
-FEATURES = SUMMARIES | {"slope": slope, "curve": curve}
+
+
+LAST_TIME = ast.Call(ast.Name("max"), [ast.Name("time")], [])
+
+
+class AtEnd(ast.NodeTransformer):
+    """Rewrites a tree to read whatever lies outside its features at the last time only, which saves work."""
+
+    def __init__(self, curves: Collection[str]):
+        self.curves, self.reads_time = curves, False
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        self.reads_time |= node.id == "time"
+        if node.id in self.curves:
+            return ast.Call(node, [LAST_TIME], [])
+        return LAST_TIME if node.id == "time" else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        name = ast.unparse(node.func)
+        among_several = name in ("max", "min") and len(node.args) > 1
+        if name in FEATURES and name not in self.curves and not among_several:
+            return node
+        return ast.Call(node.func, [self.visit(argument) for argument in node.args], [])
 
 
 class Batch:

@@ -5,23 +5,27 @@ Shapes: c draws, n points, m times, and s times at which the batch might be stop
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dod.arrays import Array
 from dod.errors import ConflictError, InputError
-from dod.planning.features import FEATURES, SUMMARIES, Batch
+from dod.planning.draws import Draws
+from dod.planning.features import FEATURES, LAST_TIME, AtEnd, Batch
 from dod.spec import Goal, Spec
 from dod.spec.formula import Formula, parse
 from dod.spec.profiles import profile_at
+from dod.spec.section import validated
 
 if TYPE_CHECKING:
     from dod.models import Model
 
-SEARCH_TIMES = 25  # enough to compare recipes; what is reported uses REPORT_TIMES
-REPORT_TIMES = 101
+SEARCH_TIMES = 25  # enough to compare recipes
+FINE_TIMES = 101  # for what is reported
 MOST_VALUES = 2_000_000  # of curves held at once, for each response
 WORST = 1e100  # stands for an objective that is undefined, such as the log of 0
 
@@ -31,12 +35,12 @@ class Outcomes:
     objectives: Array  # (objectives, c, n, s), signed so that more is better
     shortfalls: Array  # (limits, c, n, s), 0 where the limit holds
 
-    @property
+    @cached_property
     def chance(self) -> Array:
         """(n, s) that all limits hold together."""
         return (self.shortfalls == 0).all(axis=0).mean(axis=0)
 
-    @property
+    @cached_property
     def expected(self) -> Array:
         """(objectives, n, s). The far tails are left out, as a ratio need not have a mean."""
         tail = self.objectives.shape[1] // 32
@@ -58,7 +62,9 @@ class Aim:
         formulas = [*self.objectives, *self.limits]
         self.used = frozenset().union(*(formula.names | formula.calls for formula in formulas))
         self.responses = [name for name in spec.responses if name in self.used]
-        self.free_end = any(_reads_time(formula.tree) for formula in formulas)
+        at_end = AtEnd(self.curves)
+        self._trees = {formula.text: at_end.visit(deepcopy(formula.tree)) for formula in formulas}
+        self.free_end = at_end.reads_time
         readings = [when for formula in formulas for when in self._readings(formula.tree)]
         self.fixed_times = sorted({when for when in readings if when is not None})
         self.whole_curve = None in readings or "time" in self.used or not self.used.isdisjoint(FEATURES)
@@ -85,22 +91,13 @@ class Aim:
             raise ConflictError(f"No run has measured {missing[0]!r} yet, which the goal needs. Report some.")
 
     def outcomes(
-        self,
-        model: "Model",
-        x: Array,
-        times: Array,
-        count: int,
-        stops: Sequence[int] | None = None,
-        noise: bool = False,
+        self, model: "Model", x: Array, times: Array, draws: Draws, stops: Sequence[int] | None = None
     ) -> Outcomes:
-        """With the same random numbers at every point, so that they change smoothly with the conditions."""
+        size = draws.count * len(x) * len(times)
         parts = []
-        for some in np.array_split(x, min(len(x), 1 + count * len(x) * len(times) // MOST_VALUES)):
-            curves = {
-                name: model.responses[name].draws(some, times, count, seed, noise)
-                for seed, name in enumerate(self.responses)
-            }
-            parts.append(self.judge(curves, some, times, count, stops))
+        for some in np.array_split(x, 1 if draws.joint else min(len(x), 1 + size // MOST_VALUES)):
+            curves = {name: draws.of(model, name, some, times, self.fixed_times) for name in self.responses}
+            parts.append(self.judge(curves, some, times, draws.count, stops))
         objectives = np.concatenate([part.objectives for part in parts], axis=2)
         return Outcomes(objectives, np.concatenate([part.shortfalls for part in parts], axis=2))
 
@@ -121,9 +118,9 @@ class Aim:
             so_far = {name: values[..., : stop + 1] for name, values in {**curves, **profiles}.items()}
             batch = Batch(times[: stop + 1], so_far, settings)
             for row, (formula, sign) in enumerate(zip(self.objectives, self.signs, strict=True)):
-                objectives[row, ..., column] = sign * batch.read(formula.tree)
+                objectives[row, ..., column] = sign * batch.read(self._trees[formula.text])
             for row, formula in enumerate(self.limits):
-                shortfalls[row, ..., column] = batch.shortfall(formula.tree)
+                shortfalls[row, ..., column] = batch.shortfall(self._trees[formula.text])
         return Outcomes(np.nan_to_num(objectives, nan=-WORST).clip(-WORST, WORST), shortfalls)
 
     def _factors(self, x: Array, times: Array) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -190,6 +187,14 @@ class Aim:
                 yield from (when for child in ast.iter_child_nodes(node) for when in self._readings(child))
 
 
+def read_goal(given: Any) -> Goal:
+    """From a `Goal`, or a dict like the study's `[goal]` table."""
+    goal = validated(Goal, given, "The goal")
+    if goal == Goal():
+        raise InputError("The goal is empty. Give `maximize`, `minimize` or `subject_to`.")
+    return goal
+
+
 def check_goal(spec: Spec) -> None:
     """Raise an InputError that names the fault, if the study's goal cannot be worked out."""
     if spec.goal:
@@ -198,22 +203,10 @@ def check_goal(spec: Spec) -> None:
         raise InputError("The criterion 'edge' needs specifications: list them under goal.subject_to.")
 
 
-def _reads_time(node: ast.AST) -> bool:
-    match node:
-        case ast.Call(ast.Name("max" | "min"), [_, _, *_]):
-            pass
-        case ast.Call(ast.Name(name)) if name in SUMMARIES:
-            return False
-        case ast.Name(name):
-            return name == "time"
-    return any(map(_reads_time, ast.iter_child_nodes(node)))
-
-
 def _must_reach(formula: Formula) -> Iterator[Formula]:
     """A time to reach a level means nothing unless the level is reached, so that is a limit too."""
     for node in ast.walk(formula.tree):
         match node:
             case ast.Call(ast.Name("time_to")):
-                last = ast.Call(ast.Name("max"), [ast.Name("time")], [])
-                within = ast.Compare(node, [ast.LtE()], [last])
+                within = ast.Compare(node, [ast.LtE()], [LAST_TIME])
                 yield replace(formula, text=f"{ast.unparse(node)} <= end", tree=within)

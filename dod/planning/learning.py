@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dod.arrays import Array
+from dod.planning.draws import Draws
 from dod.planning.goal import Aim
 from dod.planning.search import Search
 
@@ -83,7 +84,7 @@ def learn_edge(model: "Model", aim: Aim, search: Search, pending: Array, count: 
     x = search.pool(8 * CANDIDATES)
     if not len(x):
         return x
-    outcomes = aim.outcomes(model, x, aim.times(), 64)
+    outcomes = aim.outcomes(model, x, aim.times(), Draws(64, rough=True))
     chance = outcomes.chance.max(axis=1)
     misses = outcomes.shortfalls.mean(axis=1).min(axis=2)
     remoteness = (misses / misses.mean(axis=1, keepdims=True).clip(1e-300)).sum(axis=0)

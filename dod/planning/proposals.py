@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dod.arrays import Array
+from dod.errors import InputError
 from dod.parallel import one_thread
 from dod.planning import start
 from dod.planning.goal import Aim
@@ -37,9 +38,9 @@ REASONS = {
 }
 
 
-def needs_model(spec: Spec, runs: Sequence[Run]) -> bool:
-    """False while the starting design lasts."""
-    return sum(run.state in TRIED for run in runs) >= start.start_size(spec)
+def needs_model(spec: Spec, runs: Sequence[Run], count: int = 1) -> bool:
+    """False if the starting design has `count` runs left."""
+    return sum(run.state in TRIED for run in runs) + count > start.start_size(spec)
 
 
 def propose(
@@ -128,4 +129,9 @@ def _rule(spec: Spec, aim: Aim | None, model: "Model | None") -> str:
 def _block_settings(spec: Spec, runs: Sequence[Run]) -> dict[str, Any]:
     """The shared settings of the block that is under way, which a run that joins it has to keep."""
     latest = next((run for run in reversed(runs) if run.state in OPEN), None)
-    return {name: latest.conditions[name] for name, f in spec.factors.items() if latest and f.shared}
+    shared = {name: latest.conditions[name] for name, f in spec.factors.items() if latest and f.shared}
+    try:
+        spec.region.sample(1, np.random.default_rng(0), shared)
+    except InputError:  # the spec has changed and no longer allows them, so a new block starts
+        return {}
+    return shared

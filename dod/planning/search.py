@@ -74,7 +74,7 @@ class Search:
         return self._rounded(x[self.region.feasible(x)])
 
     def _rounded(self, x: Array) -> Array:
-        """To about four digits, which is all that a reactor can be set to, unless that breaks a constraint."""
+        """To the four digits or so that a reactor can be set to, unless that breaks a constraint."""
         rounded = x.copy()
         for name, factor in self.region.factors.items():
             if not factor.choices and name not in self.pinned:
@@ -96,6 +96,12 @@ class Search:
 def keys(x: Array) -> list[bytes]:
     """For each point, something to hash that rounding errors do not change."""
     return [row.tobytes() for row in np.round(x + np.pi, 7)]  # pi moves round numbers off the boundaries
+
+
+def column_names(region: Region, name: str) -> list[str]:
+    """A factor's name, or one for each knot of a profile, as in tables."""
+    factor = region.factors[name]
+    return [f"{name}_{knot + 1}" for knot in range(factor.width)] if factor.profile else [name]
 
 
 def _named_levels(region: Region) -> Array:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dod.arrays import Array
+from dod.planning.draws import Draws
 from dod.planning.goal import WORST, Aim, Outcomes
 from dod.planning.search import Search
 
@@ -16,32 +17,45 @@ if TYPE_CHECKING:
     from dod.models import Model
 
 POOL = 384
-SEARCH_DRAWS = 64
-JOINT_DRAWS = 512
+SEARCH_DRAWS = Draws(64, rough=True)
+JOINT_DRAWS = Draws(512, rough=True, joint=True)
 SHORTLIST = 40
-JOINT_SIZE = 1800  # points times times: a joint draw costs its cube
+RIVALS = 64  # the runs so far that may hold the record
 APART = 0.2  # a point nearer than this to one on the shortlist counts for less
 SOFTNESS = 1e-4  # of the objective's range
 
 
 class Merit:
-    """The whole goal as one number a draw: from 0 to about 1 where the limits hold, and negative if not."""
+    """Puts a goal's objectives and limits on one scale, taken from their `typical` outcomes."""
 
     def __init__(self, typical: Outcomes):
-        expected = typical.expected.reshape(len(typical.objectives), -1)
-        ranges = np.array([_range(values) for values in expected])
-        self.low, self.span = (part[:, None, None, None] for part in ranges.T)
-        self.miss = np.array([np.median(s[s > 0]) if s.any() else np.inf for s in typical.shortfalls])
+        self.span_between(np.moveaxis(typical.expected, 0, -1).reshape(typical.chance.size, -1), tail=0.02)
+        self._usual_miss = np.array([np.median(s[s > 0]) if s.any() else 1.0 for s in typical.shortfalls])
+
+    def span_between(self, values: Array, tail: float = 0.0) -> None:
+        """Let each objective run from 0 to 1 over `values` (points, objectives), less the worst `tail`."""
+        ranges = np.reshape([_range(column, tail) for column in values.T], (-1, 2))
+        self._low, self._span = ranges.T[..., None, None, None]
+
+    def reached(self, objectives: Array, weights: Array) -> Array:
+        """(c, n, s) for weights (objectives, c): chiefly by the objective that lags most, so that every point
+        of a Pareto front is the best for some weights."""
+        behind = 1 - (objectives - self._low) / self._span
+        weighted = behind * (weights / weights.max(axis=0))[..., None, None]
+        return 1 - 0.98 * weighted.max(axis=0) - 0.02 * behind.mean(axis=0)
+
+    def missed(self, outcomes: Outcomes) -> Array:
+        """(c, n, s): 0 where the limits hold, and up to 1 by how far they are missed."""
+        total = np.tensordot(1 / self._usual_miss, outcomes.shortfalls, 1)
+        return total / (1 + total)
 
     def __call__(self, outcomes: Outcomes) -> Array:
-        """(c, n), with the batch stopped at its best time."""
-        behind = 1 - (outcomes.objectives - self.low) / self.span
-        weights = np.random.default_rng(0).dirichlet(np.ones(len(behind)), behind.shape[1]).T
-        weighted = behind * (weights / weights.max(axis=0))[..., None, None]
-        reached = 1 - 0.95 * weighted.max(axis=0) - 0.05 * behind.mean(axis=0)
-        missed = np.tensordot(1 / self.miss, outcomes.shortfalls, 1)
-        met = (outcomes.shortfalls == 0).all(axis=0)
-        return np.where(met, reached.clip(0, 3), -missed / (1 + missed)).max(axis=-1)
+        """(c, n), with the batch stopped at its best time: positive only where the limits hold."""
+        objectives, draws = outcomes.objectives.shape[:2]
+        weights = np.random.default_rng(0).dirichlet(np.ones(objectives), draws // 2).T
+        reached = self.reached(outcomes.objectives, np.tile(weights, 2))  # alike for opposite draws
+        missed = self.missed(outcomes)
+        return np.where(missed > 0, -missed, reached.clip(0, 3)).max(axis=-1)
 
 
 def pursue(model: "Model", aim: Aim, search: Search, taken: Array, count: int) -> Array:
@@ -49,28 +63,22 @@ def pursue(model: "Model", aim: Aim, search: Search, taken: Array, count: int) -
     x, times = search.pool(POOL), aim.times()
     if not len(x):
         return x
-    merit = Merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
-
-    def merits(x: Array) -> Array:
-        return merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
-
-    so_far = merits(taken)
-    hopeful = np.argsort(-(so_far - so_far.max(axis=1, keepdims=True)).max(axis=0), kind="stable")
-    rivals = taken[hopeful[: int(np.clip(JOINT_SIZE // len(times) - SHORTLIST, 16, 128))]]
+    typical = aim.outcomes(model, x, times, SEARCH_DRAWS)
+    merit = Merit(typical)
+    so_far = merit(aim.outcomes(model, taken, times, SEARCH_DRAWS))
+    record = so_far.max(axis=1)
+    rivals = taken[np.argsort((record[:, None] - so_far).min(axis=0), kind="stable")[:RIVALS]]
 
     def promise(x: Array) -> Array:
-        return _improvement(merits(x), so_far.max(axis=1)) * (1 - search.hazard.risk(x)) ** 2
+        merits = merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
+        return _improvement(merits, record) * (1 - search.hazard.risk(x)) ** 2
 
-    starts = np.vstack([x, search.allowed(rivals[:8] + 0.02 * search.rng.standard_normal(rivals[:8].shape))])
-    x, scores = search.climb(promise, starts, rounds=3 + search.region.size, last_step=0.04)
+    promising = x[np.argsort(-_improvement(merit(typical), record), kind="stable")[: 2 * SHORTLIST]]
+    beside_rivals = rivals[:8] + 0.02 * search.rng.standard_normal(rivals[:8].shape)
+    starts = search.allowed(np.vstack([promising, beside_rivals]))
+    x, scores = search.climb(promise, starts if len(starts) else x, 3 + search.region.size, last_step=0.04)
     x = x[_shortlist(search.region.features(x), scores)]
-
-    both = np.vstack([x, rivals])
-    curves = {
-        name: model.responses[name].joint_draws(both, times, JOINT_DRAWS, seed)
-        for seed, name in enumerate(aim.responses)
-    }
-    joint = merit(aim.judge(curves, both, times, JOINT_DRAWS))
+    joint = merit(aim.outcomes(model, np.vstack([x, rivals]), times, JOINT_DRAWS))
     return x[_best_together(joint[:, : len(x)], joint[:, len(x) :].max(axis=1), search.hazard.risk(x), count)]
 
 
@@ -101,8 +109,8 @@ def _shortlist(features: Array, scores: Array) -> list[int]:
     return rows
 
 
-def _range(values: Array) -> tuple[float, float]:
-    """The low end and the span of an objective. A few dreadful points must not stretch it."""
+def _range(values: Array, tail: float) -> tuple[float, float]:
+    """The low end and the span of an objective. Undefined values do not count."""
     usable = values[np.abs(values) < WORST / 1e6]
-    low, high = np.quantile(usable, [0.02, 1]) if len(usable) else (0, 1)
+    low, high = np.quantile(usable, [tail, 1]) if len(usable) else (0, 1)
     return low, (high - low) or 1.0

@@ -45,7 +45,7 @@ class Best(Recipe):
 class Box(_Record):
     """Settings that may be combined freely, within the study's constraints."""
 
-    ranges: dict[str, tuple[float, float]] = Field(description="Lowest and highest; `feed[2]` is a knot.")
+    ranges: dict[str, tuple[float, float]] = Field(description="Lowest and highest; `feed_2` is a knot.")
     levels: dict[str, list[Level]]
     centre: dict[str, Setting]
     end_time: float = Field(description="When the batch is stopped.")

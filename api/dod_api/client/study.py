@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from dod.records.decisions import Best, DesignSpace, Forecast, Sensitivity
 from dod.records.run import Receipt, Run
 from dod.records.status import Status
 from dod.spec import Spec, load_spec
@@ -99,6 +100,20 @@ class RemoteStudy:
 
     def status(self) -> Status:
         return Status(**self._line.get(f"{self._path}/status"))
+
+    def best(self, goal: Any = None) -> Best:
+        return Best(**self._line.compute(f"{self._path}/best", {"goal": goal}))
+
+    def design_space(self, specifications: Any = None, level: float = 0.9, **options: Any) -> DesignSpace:
+        body = {"specifications": specifications, "level": level, **options}
+        return DesignSpace(**self._line.compute(f"{self._path}/design-space", body))
+
+    def sensitivity(self, times: Any = None) -> Sensitivity:
+        return Sensitivity(**self._line.compute(f"{self._path}/sensitivity", {"times": times}))
+
+    def forecast(self, run_id: str, times: Any = None, specifications: Any = None) -> Forecast:
+        body = {"times": times, "specifications": specifications}
+        return Forecast(**self._line.compute(f"{self._run_path(run_id)}/forecast", body))
 
     def cube(self) -> "xr.Dataset":
         return to_dataset(self._line.get(f"{self._path}/cube"))

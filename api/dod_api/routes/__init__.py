@@ -3,6 +3,7 @@
 # In the order of the OpenAPI description.
 MODULES = [
     "studies",
+    "decisions",
     "tables",
     "runs",  # after other routes under runs/, since its run ids may contain a slash
     "jobs",

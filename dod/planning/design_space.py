@@ -1,0 +1,201 @@
+"""Where, and for how long, a batch can be run so that all specifications hold together."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.designs.classical import factorial
+from dod.errors import InputError, LimitError
+from dod.parallel import one_thread
+from dod.planning.box import Boxes
+from dod.planning.draws import Draws
+from dod.planning.goal import Aim, read_goal
+from dod.planning.hazard import TOO_RISKY, Hazard
+from dod.planning.search import Search, column_names
+from dod.records.decisions import Box, DesignSpace
+from dod.records.run import Run
+from dod.spec import Region, Spec
+from dod.spec.names import unknown
+
+if TYPE_CHECKING:
+    from dod.models import Model
+
+CLOUD = 512
+GRID = 21  # settings along each axis of the map
+MOST_CONDITIONS = 10_000
+
+
+def design_space(
+    spec: Spec,
+    runs: Sequence[Run],
+    model: "Model",
+    specifications: str | Sequence[str] | None = None,
+    level: float = 0.9,
+    *,
+    conditions: Any = None,
+    axes: Sequence[str] | None = None,
+    end_time: float | None = None,
+) -> DesignSpace:
+    """The chance that a new batch meets the specifications, or else the limits of the study's goal.
+
+    The map is of `conditions`, or else of a grid over two factors, `axes`, through the middle of the box.
+    """
+    if not 0 < level <= 0.999:
+        raise InputError(
+            f"The level is a probability above 0 and at most 0.999, such as 0.9, but is {level}."
+        )
+    space = _Space(spec, runs, model, specifications, level, end_time)
+    with one_thread():
+        cloud = spec.region.sample(CLOUD, space.search.rng)
+        x, chances = space.explore(cloud)
+        share = float((chances[:CLOUD] >= level).mean())
+        box = space.box(x, chances) if chances.max() >= level else None
+        if conditions is None:
+            axes = _axes(spec.region, axes, box)
+            mapped = _grid(
+                spec.region, axes, spec.region.encode(box.centre) if box else x[[chances.argmax()]]
+            )
+        else:
+            axes, mapped = [], spec.region.encode(conditions)
+        if not 1 <= len(mapped) <= MOST_CONDITIONS:
+            raise LimitError(f"A map takes 1 to {MOST_CONDITIONS:,} sets of conditions, not {len(mapped):,}.")
+        probability = space.chance(mapped, space.grid, range(1, len(space.grid)))
+    return DesignSpace(
+        specifications=[formula.text for formula in space.aim.limits],
+        level=level,
+        share=share,
+        box=box,
+        axes=axes,
+        conditions=spec.region.decode(mapped),
+        times=space.grid[1:].tolist(),
+        probability=probability.tolist(),
+        message=_in_words(share, level, box) if box else space.why_empty(x[[chances.argmax()]]),
+    )
+
+
+class _Space:
+    def __init__(
+        self,
+        spec: Spec,
+        runs: Sequence[Run],
+        model: "Model",
+        specifications: str | Sequence[str] | None,
+        level: float,
+        end_time: float | None,
+    ):
+        if not (specifications or (spec.goal and spec.goal.subject_to)):
+            raise InputError("There are no specifications. Give some, such as ['max(impurity) <= 0.02'].")
+        if end_time is not None and not 0 < end_time <= spec.time.end:
+            raise InputError(
+                f"The end time must be above 0 and at most {spec.time.end:g}, but is {end_time}."
+            )
+        self.aim = Aim(
+            spec, read_goal({"subject_to": specifications or (spec.goal and spec.goal.subject_to)})
+        )
+        self.aim.require(model)
+        self.model, self.level, self.region = model, level, spec.region
+        self.search = Search(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
+        self.grid = np.union1d(self.aim.grid(21), [end_time or spec.time.end])
+        self.times = self.grid if self.aim.whole_curve or end_time else self.aim.times()
+        self.free_end = self.aim.free_end and end_time is None
+        self.stop = int(np.searchsorted(self.times, end_time)) if end_time else len(self.times) - 1
+        self.draws = Draws(
+            2 * int(max(256, 5 / (1 - level))), new_batch=True
+        )  # ten or more fail at the level
+
+    def chance(self, x: Array, times: Array, stops: Sequence[int]) -> Array:
+        """(n, s). It is 0 where a run is likely to be infeasible."""
+        parts = np.array_split(x, 1 + len(x) * len(stops) * self.draws.count // 1_000_000)
+        chances = [self.aim.outcomes(self.model, part, times, self.draws, stops).chance for part in parts]
+        return np.vstack(chances) * (self.search.hazard.risk(x) < TOO_RISKY)[:, None]
+
+    def chance_at_stop(self, x: Array) -> Array:
+        return self.chance(x, self.times, [self.stop])[:, 0]
+
+    def explore(self, x: Array) -> tuple[Array, Array]:
+        """These points, and more if few are good, with their chances. A free end goes where most are good."""
+        if self.free_end:
+            chances = self.chance(x, self.times, range(1, len(self.times)))
+            self.stop = 1 + int(((chances >= self.level).sum(axis=0) + chances.max(axis=0) / 2).argmax())
+        chances = self.chance_at_stop(x)
+        if (chances >= self.level).sum() < 20:
+            starts = x[np.argsort(-chances, kind="stable")[:16]]
+            more, their = self.search.climb(self.chance_at_stop, starts, 4 + self.region.size, last_step=0.02)
+            x, chances = np.vstack([x, more]), np.append(chances, their)
+        return x, chances
+
+    def box(self, x: Array, chances: Array) -> Box:
+        boxes = Boxes(self.region, self.chance_at_stop, self.level)
+        box, centre = boxes.largest(x, chances)
+        probes = np.vstack([boxes.probes(box), centre])
+        ranges, levels = {}, {}
+        for name, factor in self.region.factors.items():
+            at = self.region.columns[name]
+            if factor.levels:
+                held = np.unique(factor.position(probes[:, at])).astype(int)
+                levels[name] = [factor.ordered_levels[position] for position in held]
+            else:
+                knots = column_names(self.region, name)
+                ranges |= dict(zip(knots, factor.clean(box[:, at]).T.tolist(), strict=True))
+        return Box(
+            ranges=ranges,
+            levels=levels,
+            centre=self.region.decode(np.vstack([self.search.allowed(centre[None]), centre]))[0],
+            end_time=self.times[self.stop] if self.times is self.grid else self.region.end,
+            share=boxes.holds(box, self.region.sample(16 * CLOUD, self.search.rng)).mean(),
+            lowest_chance=self.chance_at_stop(probes).min(),
+        )
+
+    def why_empty(self, best: Array) -> str:
+        x = np.vstack([best, self.search.pool(128)])
+        outcomes = self.aim.outcomes(self.model, x, self.times, self.draws, [self.stop])
+        alone = (outcomes.shortfalls == 0).mean(axis=1).max(axis=(1, 2))
+        weakest = f"{self.aim.limits[alone.argmin()].text!r} alone holds with at most {alone.min():.0%}"
+        cause = weakest if alone.min() < self.level else "each can be met, but not all together"
+        return (
+            f"No conditions meet the specifications with a chance of {self.level:.0%}; the highest is "
+            f"{outcomes.chance.max():.0%}: {cause}. Loosen a specification, or make more runs."
+        )
+
+
+def _axes(region: Region, axes: Sequence[str] | None, box: Box | None) -> list[str]:
+    """Unless given, the two factors that the box narrows most."""
+    scalars = [name for name in region.factors if name not in region.profiles]
+    if axes is None:
+        shares = {
+            name: np.ptp(region.factors[name].encode(np.array(ends)))
+            for name, ends in (box.ranges if box else {}).items()
+            if name in scalars
+        }
+        return sorted(sorted(scalars, key=lambda name: shares.get(name, 1))[:2], key=scalars.index)
+    if not 1 <= len(set(axes)) == len(axes) <= 2:
+        raise InputError(f"A map has one or two different axes, but these are {list(axes)!r:.200}.")
+    for name in axes:
+        if name not in scalars:
+            raise InputError(
+                f"An axis must be a factor without a profile: {unknown('factor', name, scalars)}"
+            )
+    return list(axes)
+
+
+def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
+    """The feasible points of a grid, its last axis fastest. Other factors give way to constraints."""
+    factors = [region.factors[name] for name in axes]
+    shares = factorial([min(factor.choices or GRID, GRID) for factor in factors])
+    x = np.repeat(through, len(shares), axis=0)
+    for name, factor, column in zip(axes, factors, shares.T, strict=True):
+        x[:, region.columns[name].start] = factor.snap(column)
+    for row in np.flatnonzero(~region.feasible(x)):
+        settings = region.decode(x[row])[0]
+        x[row] = region.repair(x[row], {name: settings[name] for name in axes})[0]
+    x = x[region.feasible(x)]
+    return x if len(x) else through
+
+
+def _in_words(share: float, level: float, box: Box) -> str:
+    return (
+        f"The specifications hold with a chance of {level:.0%} or more in {share:.0%} of the region. "
+        f"The largest box found within that takes {box.share:.0%} of the region."
+    )

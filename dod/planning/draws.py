@@ -1,0 +1,44 @@
+"""Random curves from the model, on which goals and specifications are worked out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.planning.features import value_at
+
+if TYPE_CHECKING:
+    from dod.models import Model
+
+ROUGH = np.array([0, 0.08, 0.2, 0.35, 0.5, 0.65, 0.82, 1])  # shares of the batch
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Unless `joint`, every point gets the same random numbers, so outcomes change smoothly with it."""
+
+    count: int
+    rough: bool = (
+        False  # departures from the mean are drawn at a few times only, which is enough for a search
+    )
+    joint: bool = False
+    new_batch: bool = False  # with the variation from run to run
+
+    def of(self, model: "Model", name: str, x: Array, times: Array, needed: Sequence[float]) -> Array:
+        """(count, n, m). Even a rough draw is exact at the `needed` times."""
+        few = np.union1d(ROUGH * times[-1], needed)
+        if not self.rough or len(times) <= len(few):
+            return self._exact(model, name, x, times)
+        response, declared = model.responses[name], model.spec.responses[name]
+        departures = self._exact(model, name, x, few) - response.mean(x, few)
+        curves = response.mean(x, times) + departures @ value_at(few, np.eye(len(few)), times)
+        low, high = declared.low, declared.high
+        return curves.clip(-np.inf if low is None else low, np.inf if high is None else high)
+
+    def _exact(self, model: "Model", name: str, x: Array, times: Array) -> Array:
+        response, seed = model.responses[name], list(model.responses).index(name)
+        if self.joint:
+            return response.joint_draws(x, times, self.count, seed)
+        return response.draws(x, times, self.count, seed, self.new_batch)

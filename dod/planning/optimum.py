@@ -1,0 +1,162 @@
+"""The recipe that meets a goal best, as far as the model knows."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.designs.space_filling import farthest_first
+from dod.errors import ConflictError, InputError
+from dod.parallel import one_thread
+from dod.planning.draws import Draws
+from dod.planning.goal import FINE_TIMES, WORST, Aim, Outcomes, read_goal
+from dod.planning.hazard import Hazard
+from dod.planning.search import Search
+from dod.planning.seeking import Merit
+from dod.records.decisions import Best, Estimate, Recipe
+from dod.records.run import Run
+from dod.spec import Spec
+
+if TYPE_CHECKING:
+    from dod.models import Model
+
+SURE = 0.9  # the chance with which a recipe should meet its limits
+HOPELESS = 0.05
+POOL = 512
+SEARCH_DRAWS = Draws(128, rough=True)
+REPORT_DRAWS = Draws(1024)
+FINALISTS = 24  # compared again on finer times
+FRONT = 12  # recipes on a Pareto front
+
+
+def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> Best:
+    """The best expected outcome among the conditions that meet the limits with a chance of 90%."""
+    if goal is None and spec.goal is None:
+        raise InputError("This study has no goal. Give one, such as {'maximize': ['product(10)']}.")
+    aim = Aim(spec, read_goal(goal or spec.goal))
+    aim.require(model)
+    search = Search(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
+    tried = spec.region.encode([run.actual for run in runs if run.state == "done"])
+    with one_thread():
+        finder = _Finder(model, aim, search, np.vstack([search.pool(POOL), search.allowed(tried)]))
+        recipe = finder.recipe(np.ones(len(aim.objectives)), rounds=12 + 3 * spec.region.size)
+        if recipe.chance < HOPELESS:
+            raise ConflictError(finder.why_impossible())
+        for text, estimate in recipe.objectives.items():
+            if abs(estimate.value) > WORST / 1e6:
+                raise ConflictError(f"{text!r} is undefined or infinite at the best conditions. Rewrite it.")
+        front = finder.front(recipe) if len(aim.objectives) > 1 else [recipe]
+    return Best(**dict(_compromise(aim, front)), pareto=front, message=_in_words(aim, front))
+
+
+def outlook(aim: Aim, outcomes: Outcomes, times: Array, stop: int | None = None) -> dict[str, Any]:
+    """What one batch can expect, if it ends at the `stop`-th of its possible times, or else at the best."""
+    if stop is None:
+        stop = int(rating(outcomes, Merit(outcomes), np.ones(len(aim.objectives)))[0].argmax())
+    objectives = {}
+    for row, (formula, sign) in enumerate(zip(aim.objectives, aim.signs, strict=True)):
+        draws = sign * outcomes.objectives[row, :, 0, stop]
+        lower, upper = np.quantile(draws, [0.025, 0.975])
+        value = sign * outcomes.expected[row, 0, stop]
+        objectives[formula.text] = Estimate(value=value, sd=draws.std(), lower=lower, upper=upper)
+    chances = (outcomes.shortfalls[:, :, 0, stop] == 0).mean(axis=1)
+    limits = {formula.text: chance for formula, chance in zip(aim.limits, chances, strict=True)}
+    end = times[aim.stops(times)[stop]] if aim.free_end else aim.spec.time.end
+    return {"objectives": objectives, "limits": limits, "chance": outcomes.chance[0, stop], "end_time": end}
+
+
+def rating(outcomes: Outcomes, merit: Merit, weights: Array) -> Array:
+    """(n, s): from 0 to 1 by the objectives where the limits are sure to hold, and below 0 by how unsure."""
+    missed = merit.missed(outcomes).mean(axis=0)
+    if not len(weights):
+        return outcomes.chance - missed
+    reached = merit.reached(outcomes.expected[:, None], weights[:, None])[0]
+    squashed = 0.5 + np.arctan(reached) / np.pi
+    return np.where(outcomes.chance >= SURE, squashed, outcomes.chance - SURE - missed)
+
+
+class _Finder:
+    def __init__(self, model: "Model", aim: Aim, search: Search, x: Array):
+        self.model, self.aim, self.search, self.x = model, aim, search, x
+        self.typical = self._outcomes(x)
+        self.merit = Merit(self.typical)
+
+    def recipe(self, weights: Array, rounds: int) -> Recipe:
+        """The best for these weights of the objectives."""
+
+        def score(x: Array) -> Array:
+            return rating(self._outcomes(x), self.merit, weights).max(axis=1)
+
+        starts = self.x[np.argsort(-rating(self.typical, self.merit, weights).max(axis=1), kind="stable")]
+        x = self.search.climb(score, starts[:16], rounds, last_step=0.003)[0]
+        times = self.aim.times(FINE_TIMES)
+        finalists = self.aim.outcomes(self.model, x[:FINALISTS], times, SEARCH_DRAWS)
+        x = x[[rating(finalists, self.merit, weights).max(axis=1).argmax()]]
+        outcomes = self.aim.outcomes(self.model, x, times, REPORT_DRAWS)
+        stop = int(rating(outcomes, self.merit, weights)[0].argmax())
+        region = self.search.region
+        conditions = region.decode(x)[0]
+        return Recipe(
+            conditions=conditions,
+            setpoints=region.setpoints(conditions),
+            **outlook(self.aim, outcomes, times, stop),
+        )
+
+    def front(self, found: Recipe) -> list[Recipe]:
+        """Each objective's own best, and then recipes between those."""
+        size, rounds = len(self.aim.objectives), 6 + self.search.region.size
+        recipes = [found, *(self.recipe(weights, rounds) for weights in np.eye(size)[:FRONT])]
+        self.merit.span_between(_signed(self.aim, recipes))
+        mixes = self.search.rng.dirichlet(np.ones(size), 500)
+        between = mixes[farthest_first(mixes, np.eye(size), FRONT - len(recipes))]
+        recipes += [self.recipe(weights, rounds) for weights in between]
+        recipes = [recipe for recipe in recipes if recipe.chance >= min(found.chance, SURE) - 0.05]
+        values, first = np.unique(_signed(self.aim, recipes), axis=0, return_index=True)
+        unbeaten = (values[:, None] >= values).all(axis=2).sum(axis=0) == 1
+        return [recipes[row] for row in first[unbeaten]]
+
+    def why_impossible(self) -> str:
+        least = self.typical.shortfalls.mean(axis=1).min(axis=(1, 2))
+        chances = (self.typical.shortfalls == 0).mean(axis=1).max(axis=(1, 2))
+        faults = [
+            f"No conditions are predicted to meet {formula.text!r}; the nearest miss it by about {miss:.3g}."
+            for formula, chance, miss in zip(self.aim.limits, chances, least, strict=True)
+            if chance < HOPELESS
+        ]
+        together = " together with ".join(repr(formula.text) for formula in self.aim.limits)
+        fault = " ".join(faults) or f"Each limit can be met, but no conditions meet {together}."
+        return f"{fault} Loosen a limit, widen a factor's range, or make more runs."
+
+    def _outcomes(self, x: Array) -> Outcomes:
+        return self.aim.outcomes(self.model, x, self.aim.times(), SEARCH_DRAWS)
+
+
+def _signed(aim: Aim, recipes: Sequence[Recipe]) -> Array:
+    """(recipes, objectives)"""
+    return np.array([[r.objectives[f.text].value for f in aim.objectives] for r in recipes]) * aim.signs
+
+
+def _compromise(aim: Aim, front: Sequence[Recipe]) -> Recipe:
+    """The one whose worst objective is least bad, each on the scale of the front."""
+    values = _signed(aim, front)
+    behind = (values.max(axis=0) - values) / np.ptp(values, axis=0).clip(1e-300)
+    return front[int(behind.max(axis=1, initial=0).argmin())]
+
+
+def _in_words(aim: Aim, front: Sequence[Recipe]) -> str:
+    recipe = _compromise(aim, front)
+    parts = [
+        f"{text} is predicted to be {estimate.value:.4g} ({estimate.lower:.4g} to {estimate.upper:.4g})."
+        for text, estimate in recipe.objectives.items()
+    ]
+    if len(front) > 1:
+        parts.insert(0, f"The most even of {len(front)} compromises.")
+    if aim.free_end:
+        parts.append(f"Stop the batch at {recipe.end_time:g} {aim.spec.time.unit}".strip() + ".")
+    if recipe.limits:
+        parts.append(f"The limits hold with a chance of {recipe.chance:.0%}.")
+    if recipe.chance < SURE - 0.05:
+        weakest = min(recipe.limits, key=lambda text: recipe.limits[text])
+        parts.append(f"No conditions are surer, so these are the safest; {weakest!r} is most in doubt.")
+    return " ".join(parts)
