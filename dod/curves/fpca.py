@@ -13,7 +13,7 @@ from dod.curves.smoothing import smooth
 
 @dataclass(frozen=True)
 class FPCA:
-    """curves = mean + scores @ components. All p components are here, largest first, orthonormal over time."""
+    """curves = mean + scores @ components. The p components come largest first, orthonormal over time."""
 
     basis: Basis
     mean_coefficients: Array  # (p,)

@@ -19,7 +19,7 @@ class Observations:
 
     @classmethod
     def of(cls, times: Any, values: Any) -> "Observations":
-        """`values` has a row for each curve, with NaN for gaps. `times` is one row for all, or one for each."""
+        """`values` has a row for each curve, with NaN for gaps. `times` has one for all, or one each."""
         if not len(values) or not len(times) or np.ndim(values[0]) != 1:
             raise InputError("There are no curves. Give the values as one row for each curve.")
         rows = times if np.ndim(times[0]) else [np.asarray(times, float)] * len(values)

@@ -25,7 +25,7 @@ VARIANTS = ("plain", "exponential", "nonnegative", "lasso")
 
 @dataclass(frozen=True)
 class TimeBasis:
-    """Shifted Legendre polynomials of mean square 1 in 1 - exp(-rate t), with t from 0 to 1 over the samples."""
+    """Normalised shifted Legendre polynomials in 1 - exp(-rate t), with t from 0 to 1 over the samples."""
 
     first: float
     last: float
@@ -194,7 +194,7 @@ class _Problem:
 
     @cached_property
     def _stepwise(self) -> list[Array]:
-        """From the full quadratic if the folds have runs enough for it, and otherwise from the linear terms."""
+        """From the full quadratic if the folds have runs enough for it, or else from the linear terms."""
         coded = 2 * self.terms.region.features(self.samples.x) - 1
         trend = Trend.supported_by(coded, "quadratic" if self.terms.degree == 2 else "linear")
         if len(trend.terms) + 1 >= 0.8 * len(coded):

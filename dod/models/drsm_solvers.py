@@ -25,7 +25,7 @@ class Equations:
 
     @classmethod
     def of(cls, terms: Array, grams: Array, projections: Array, squares: Array, counts: Array) -> "Equations":
-        """From each curve's terms (n, q), and its own equations in time alone: (n, r, r), (n, r), (n,), (n,)."""
+        """From each curve's terms (n, q), and its equations in time alone: (n, r, r), (n, r), (n,), (n,)."""
         (n, q), r = terms.shape, projections.shape[1]
         gram = grams.reshape(n, r * r).T @ (terms[:, :, None] * terms[:, None]).reshape(n, q * q)
         gram = gram.reshape(r, r, q, q).transpose(0, 2, 1, 3).reshape(r * q, r * q)

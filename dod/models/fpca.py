@@ -52,7 +52,7 @@ class FPCAModel:
         predicted, variances = np.zeros(self.fpca.scores.shape), np.tile(self._truncation, (n, 1))
         predicted[:, :kept] = np.column_stack([score.held_out[0] for score in self.scores])
         variances[:, :kept] += np.column_stack([score.held_out[1] for score in self.scores])
-        # A curve draws the mean and the kept components towards itself; without it they would miss it by more.
+        # A curve draws the mean and the kept components towards itself; without it they would miss by more.
         own = self.fpca.scores[:, :kept]
         leverage = 1 / n + (predicted[:, :kept] * own / np.maximum((own**2).sum(axis=0), 1e-300)).sum(axis=1)
         leverage = np.clip(leverage, 0, 0.75)[:, None]
@@ -123,7 +123,7 @@ def _components_to_keep(found: FPCA, settings: ModelSettings) -> int:
 
 
 def _nothing_varies(samples: Samples, found: FPCA, features: Array) -> tuple[FPCA, list[ScoreModel]]:
-    """One curve, or identical ones: other conditions may shift the curve, the more the further away they are."""
+    """One curve, or identical ones: other conditions may shift the curve, and distant ones the most."""
     p, length = found.basis.size, np.ptp(found.basis.knots)
     directions = np.eye(p) / np.sqrt(length)
     directions[0] = 1 / np.sqrt(length)

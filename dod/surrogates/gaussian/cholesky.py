@@ -1,6 +1,7 @@
 """Factorising a covariance matrix. LAPACK is called directly: on small matrices the wrappers cost more."""
 
 from dataclasses import dataclass
+from math import isfinite
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -22,7 +23,7 @@ class Cholesky:
         for jitter in JITTERS:
             steadied = matrix + np.diag(jitter * matrix.diagonal()) if jitter else matrix
             lower, failed = lapack.dpotrf(steadied.T, lower=True)  # the transpose is in LAPACK's order
-            if not failed and np.isfinite(lower.trace()):
+            if not failed and isfinite(lower[-1, -1]):  # a NaN anywhere reaches the last entry
                 return cls(lower)
         raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
 

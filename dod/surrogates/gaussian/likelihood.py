@@ -18,13 +18,14 @@ from dod.surrogates.gaussian.kernels import KERNELS, squared_distances
 from dod.surrogates.gaussian.newton import Point
 
 LENGTH_RANGE, SIGNAL_RANGE, NUGGET_RANGE = (0.01, 1e3), (1e-8, 1e8), (1e-13, 1e3)
-LENGTH_SD = 1.2  # of the normal priors on the logs
-NUGGET, NUGGET_SD = 1e-4, 4.0
+# Priors are normal in the logs. A length may be far longer than usual, since some inputs do next to nothing.
+LENGTH, SHORTER_SD, LONGER_SD = 0.7, 1.0, 4.0
+NUGGET, NUGGET_SD = 1e-5, 6.0
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Minus the log of the restricted likelihood times the priors; without `priors`, of the plain likelihood."""
+    """Minus the log of the restricted likelihood times the priors, or else of the plain likelihood."""
 
     x: Array  # (n, d) centred, each column spanning about 1
     y: Array  # (n,) standardised
@@ -39,12 +40,17 @@ class Likelihood:
         return np.log([LENGTH_RANGE] * self.x.shape[1] + [SIGNAL_RANGE, NUGGET_RANGE]).T
 
     @cached_property
-    def prior(self) -> tuple[Array, Array]:
-        """Centre and precision of each parameter. Distances grow as the root of d, and so do typical lengths."""
+    def typical(self) -> Array:
+        """The priors' centres. Distances grow as the root of d, and so do typical lengths."""
         d = self.x.shape[1]
-        typical = np.sqrt(d) * (0.35 if self.kernel == "gaussian" else 0.7)
-        precision = np.array([LENGTH_SD**-2] * d + [0, NUGGET_SD**-2])
-        return np.log([typical] * d + [1, NUGGET]), precision * self.priors
+        return np.log([np.sqrt(d) * (0.5 if self.kernel == "gaussian" else 1) * LENGTH] * d + [1, NUGGET])
+
+    def _prior(self, parameters: Array) -> tuple[Array, Array]:
+        """Each parameter's distance from its centre, and the precision of its prior on that side."""
+        offset = parameters - self.typical
+        precision = np.where(offset > 0, LONGER_SD**-2, SHORTER_SD**-2)
+        precision[-2:] = 0, NUGGET_SD**-2
+        return offset, precision * self.priors
 
     def __call__(self, parameters: Array) -> Point:
         """Without known noise the best s2 has a closed form, which replaces the one given."""
@@ -66,10 +72,10 @@ class Likelihood:
         if self.noise is None:
             signal = max(misfit / freedom, SIGNAL_RANGE[0])
             parameters = np.concatenate([parameters[:-2], [np.log(signal)], parameters[-1:]])
-        centre, precision = self.prior
-        pull = precision * (parameters - centre)
+        offset, precision = self._prior(parameters)
+        pull = precision * offset
         volume = factor.log_determinant() + self.priors * trend_factor.log_determinant()
-        value = freedom * parameters[-2] + volume + misfit / signal + pull @ (parameters - centre)
+        value = freedom * parameters[-2] + volume + misfit / signal + pull @ offset
 
         def derivatives() -> tuple[Array, Array]:
             inverse = factor.inverse()

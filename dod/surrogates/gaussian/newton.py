@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from dod.arrays import Array
-from dod.surrogates.gaussian.cholesky import Cholesky
 
 LONGEST_STEP = 2.0  # parameters are logarithms
-DAMPING = 0.02  # keeps the step finite where the likelihood is flat
+DAMPINGS = (
+    0.02 * 2.0 ** np.arange(50)[:, None]
+)  # the least keeps the step finite where the likelihood is flat
 
 
 class Point(NamedTuple):
@@ -30,7 +32,7 @@ def minimise(
             curvature = _secant_update(curvature, point.parameters - previous[0], gradient - previous[1])
         previous = point.parameters, gradient
         blocked = np.where(gradient > 0, point.parameters <= lower, point.parameters >= upper)
-        step = _step(np.where(blocked, 0, gradient), curvature, blocked)
+        step = _step(gradient * ~blocked, curvature, blocked)
         if -gradient @ step < tolerance:
             break
         for fraction in (1, 0.3, 0.05):
@@ -47,12 +49,10 @@ def minimise(
 
 def _step(gradient: Array, curvature: Array, blocked: Array) -> Array:
     """Levenberg and Marquardt's step, damped until it is short enough to trust."""
-    damping = DAMPING
-    while True:
-        step = -Cholesky.of(curvature + np.diag(damping + 1e12 * blocked)).solve(gradient)
-        if not np.abs(step).max() > LONGEST_STEP:
-            return step
-        damping *= 4
+    free = ~blocked
+    values, vectors, _ = lapack.dsyev(curvature * free * free[:, None])
+    steps = (gradient @ vectors / (-np.abs(values) - DAMPINGS)) @ vectors.T
+    return steps[np.argmax(np.abs(steps).max(axis=1) <= LONGEST_STEP)]
 
 
 def _secant_update(curvature: Array, step: Array, change: Array) -> Array:

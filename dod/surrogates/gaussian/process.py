@@ -10,7 +10,7 @@ from dod.surrogates.gaussian.cholesky import Cholesky, triangular_product
 from dod.surrogates.gaussian.kernels import KERNELS, squared_distances
 from dod.surrogates.gaussian.trend import Trend
 
-BLOCK = 256  # points predicted at once, so that their correlations stay in the processor's cache
+BLOCK = 50_000  # correlations worked on at once, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -37,19 +37,18 @@ class GaussianProcess:
         self._white_trend = factor.whiten(self._terms(x))
         trend_factor = Cholesky.of(self._white_trend.T @ self._white_trend)
         self._trend_whitener = trend_factor.inverse_factor()
-        level = y.mean()  # taken out first, or a large offset would cost digits
-        self._coefficients = trend_factor.solve(self._white_trend.T @ factor.whiten(y - level))
-        self._level = level
-        self._weights = factor.solve(y - level - self._terms(x) @ self._coefficients)
+        self._level = float(y.mean())  # taken out first, or a large offset would cost digits
+        self._coefficients = trend_factor.solve(self._white_trend.T @ factor.whiten(y - self._level))
+        self._weights = factor.solve(y - self._level - self._terms(x) @ self._coefficients)
 
     def mean(self, x: Array) -> Array:
         """(m,)"""
-        return np.concatenate([self._mean(block, self._prior(block, self._z)) for block in _blocks(x)])
+        return np.concatenate([self._mean(block, self._prior(block, self._z)) for block in self._blocks(x)])
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """Mean and variance, each (m,)."""
         means, variances = [], []
-        for block in _blocks(x):
+        for block in self._blocks(x):
             cross = self._prior(block, self._z)
             means.append(self._mean(block, cross))
             learnt, unsure = self._roots(block, cross)
@@ -64,7 +63,7 @@ class GaussianProcess:
     def leave_one_out(self) -> tuple[Array, Array]:
         """Mean and variance, each (n,), of the function at each point, from the others (Dubrule 1983).
 
-        The trend is estimated again each time. A point that alone fixes a term of it gets the values' variance.
+        The trend is estimated again each time. Of a point that alone fixes a term of it, nothing is known.
         """
         plain = _column_squares(self._whitener)
         precision = plain - _column_squares(self._trend_whitener @ self._white_trend.T @ self._whitener)
@@ -74,6 +73,10 @@ class GaussianProcess:
         variance = np.where(alone, self.hyper.signal + self.y.var(), 1 / precision - self.noise)
         return mean, np.maximum(variance, 0)
 
+    def _blocks(self, x: Array) -> Iterator[Array]:
+        size = max(BLOCK // len(self.y), 256)
+        return (x[start : start + size] for start in range(0, max(len(x), 1), size))
+
     def _prior(self, x: Array, z: Array) -> Array:
         r2 = squared_distances((x - self._centre) / self.hyper.lengths, z)
         covariance = KERNELS[self.hyper.kernel].value(r2)
@@ -81,13 +84,13 @@ class GaussianProcess:
         return covariance
 
     def _terms(self, x: Array) -> Array:
-        return self.trend((x - self._centre) / self._span)
+        return self.trend((x - self._centre) / self._span) if self.trend.degree else np.ones((len(x), 1))
 
     def _mean(self, x: Array, cross: Array) -> Array:
         return self._level + self._terms(x) @ self._coefficients + cross @ self._weights
 
     def _roots(self, x: Array, cross: Array) -> tuple[Array, Array]:
-        """Roots of the covariance that the data remove (n, m), and that estimating the trend adds (terms, m)."""
+        """Roots of the covariance that the data remove (n, m), and that the unknown trend adds (terms, m)."""
         learnt = triangular_product(self._whitener, cross.T)
         return learnt, self._trend_whitener @ (self._terms(x).T - self._white_trend.T @ learnt)
 
@@ -95,10 +98,6 @@ class GaussianProcess:
 def centre_and_span(x: Array) -> tuple[Array, Array]:
     low, high = x.min(axis=0), x.max(axis=0)
     return (low + high) / 2, np.where(high > low, high - low, 1.0)
-
-
-def _blocks(x: Array) -> Iterator[Array]:
-    return (x[start : start + BLOCK] for start in range(0, max(len(x), 1), BLOCK))
 
 
 def _column_squares(matrix: Array) -> Array:

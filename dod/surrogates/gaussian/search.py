@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from dod.arrays import Array
-from dod.surrogates.gaussian.likelihood import NUGGET, Likelihood
+from dod.surrogates.gaussian.likelihood import Likelihood
 from dod.surrogates.gaussian.newton import Point, minimise
 from dod.surrogates.gaussian.process import GaussianProcess, Hyperparameters, centre_and_span
 from dod.surrogates.gaussian.trend import Trend
 
-STARTS = ((1.0, 1e-2), (0.3, 1e-4))  # (times the typical length, nugget): smooth but noisy; rough but exact
+LITTLE_NOISE = 1e-3  # as a share of the values' variance
 PILOT = 100  # starts and kernels compete on this many points, or on a quarter of them if that is more
 
 
@@ -38,7 +38,7 @@ def fit_process(
     known = None if noise is None else noise / scale**2
     likelihoods = [Likelihood(unit, (y - y.mean()) / scale, terms, known, name, priors) for name in kernels]
     if len(y) < 3 or np.ptp(y) == 0:  # nothing to estimate from
-        best, parameters = likelihoods[0], likelihoods[0].prior[0]
+        best, parameters = likelihoods[0], likelihoods[0].typical
     else:
         best, parameters = _search(likelihoods)
     *lengths, signal, nugget = np.exp(parameters)
@@ -56,15 +56,31 @@ def fit_surface(x: Array, y: Array, trend: str = "quadratic") -> GaussianProcess
 
 def _search(likelihoods: Sequence[Likelihood]) -> tuple[Likelihood, Array]:
     pilots = [_pilot(likelihood) for likelihood in likelihoods]
-    found = [min((_descend(p, start) for start in _starts(p)), key=lambda f: f.value) for p in pilots]
+    first = _from_scratch(pilots[0])
+    found = [first, *(_challenge(pilot, first, first.parameters - pilots[0].typical) for pilot in pilots[1:])]
     winner = int(np.argmin([point.value for point in found]))
     best, point = likelihoods[winner], found[winner]
     return best, (point if pilots[winner] is best else _descend(best, point.parameters)).parameters
 
 
-def _starts(likelihood: Likelihood) -> list[Array]:
+def _from_scratch(likelihood: Likelihood) -> Point:
+    """Start smooth and noisy. If much is then put down to noise, see whether a rough function explains it."""
     d = likelihood.x.shape[1]
-    return [likelihood.prior[0] + np.log([length] * d + [1, nugget / NUGGET]) for length, nugget in STARTS]
+    smooth = _descend(likelihood, likelihood.typical + np.log([1] * d + [1, 1000]))
+    if np.exp(smooth.parameters[-2:].sum()) < LITTLE_NOISE:
+        return smooth
+    rough = _descend(likelihood, likelihood.typical + np.log([0.3] * d + [1, 10]))
+    return min(smooth, rough, key=lambda point: point.value)
+
+
+def _challenge(likelihood: Likelihood, holder: Point, offset: Array) -> Point:
+    """Another kernel's optimum lies near the first one's, so one that starts far behind is not pursued."""
+    start = likelihood(np.clip(likelihood.typical + offset, *likelihood.bounds))
+    return (
+        start
+        if start.value > holder.value + len(likelihood.y) / 6
+        else _descend(likelihood, start.parameters)
+    )
 
 
 def _descend(likelihood: Likelihood, start: Array) -> Point:
