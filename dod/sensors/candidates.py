@@ -1,14 +1,16 @@
 """Which features and regressors a sensor tries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dod.errors import InputError
-from dod.pls import IVSPLS, PLS, VARIANTS, KernelPLS
+from dod.pls import PLS, VARIANTS, KernelPLS
 from dod.sensors.regression import Candidate
 from dod.sensors.settings import Settings
 from dod.spec.names import unknown
 from dod.surrogates import SURROGATES, surrogate_class
+
+WITHIN = (0.6, 0.9)
 
 
 @dataclass
@@ -20,34 +22,33 @@ class Search:
     def tracking(self) -> list[Candidate]:
         """For the quality now."""
         if self.continuous:
-            return self._crossed([[], ["lags"]])
-        options = [[], ["lags"], ["summaries"], ["lags", "summaries"], ["summaries", "stages"]]
-        candidates = self._crossed(options)
+            return self._crossed([[], ["logs"], ["lags"]])
+        few = [["logs"], ["logs", "lags", "summaries"], ["logs", "summaries", "stages"]]
+        candidates = self._crossed([[], ["lags"], *few])
+        linear = self._crossed(few, linear=True)
         if self.settings.per_phase is None:
-            linear = self._crossed([[], ["lags", "summaries"]], linear=True)
-            candidates += [Candidate(each.groups, each.name, each.estimator, True) for each in linear]
+            candidates += [replace(each, per_phase=True) for each in linear]
+        if self.regressor is None:
+            candidates += [replace(each, within=share) for each in linear for share in WITHIN]
         return candidates
+
+    def probe(self) -> Candidate:
+        """A quick candidate by which to choose the scale."""
+        return self._crossed([["logs", "lags"]], linear=True)[0]
 
     def with_labs(self) -> list[Candidate]:
         """For the quality now, from the readings and the last few lab values."""
         linear = self._crossed([[], ["lags"]], linear=True)
-        return [
-            Candidate([*each.groups, "past labs"], each.name, each.estimator, each.per_phase)
-            for each in linear
-        ]
+        return [replace(each, groups=[*each.groups, "past labs"]) for each in linear]
 
     def final(self, finished: bool) -> list[Candidate]:
         """For the final quality. The forecasts along the way are many, so they try less."""
-        if finished:
-            return self._crossed([[], ["summaries"], ["stages"]])
-        return self._crossed([[], ["summaries"], ["stages"]], linear=True)
+        return self._crossed([[], ["summaries"], ["stages"], ["trajectory"]], linear=not finished)
 
     def _crossed(self, options: list[list[str]], linear: bool = False) -> list[Candidate]:
         asked, per_phase = self.settings.features, bool(self.settings.per_phase)
-        if self.continuous and set(asked or []) - {"lags"}:
-            raise InputError(
-                "Summaries and stages count from a batch's start. A continuous run has only lags."
-            )
+        if self.continuous and set(asked or []) - {"logs", "lags"}:
+            raise InputError("A continuous run has no start to count from. Give only logs or lags.")
         return [
             Candidate(["current", *groups], name, estimator, per_phase)
             for groups in (options if asked is None else [list(dict.fromkeys(asked))])
@@ -56,7 +57,7 @@ class Search:
 
     def _regressors(self, linear: bool) -> dict[str, Any]:
         if self.regressor is None:
-            others = {} if linear else {"ivs-pls": IVSPLS(), "kernel-pls": KernelPLS()}
+            others = {} if linear else {"kernel-pls": KernelPLS()}
             return {"pls": PLS(max_components=40), **others}
         if not isinstance(self.regressor, str):
             return {type(self.regressor).__name__: self.regressor}

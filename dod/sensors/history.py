@@ -10,10 +10,11 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import LimitError
 from dod.pls.core import divide
-from dod.sensors.batches import TIE, Batch
+from dod.sensors.batches import TIE, Batch, Labs
 from dod.sensors.plant import Plant, carried_forward, last_read
 
 MOST_VALUES = 20_000_000  # readings times tags, in one batch
+SLICES = 20
 
 
 class History:
@@ -60,6 +61,11 @@ class History:
         """The last reading at or before each time; -1 before the first."""
         return np.searchsorted(self.times, times + TIE, side="right") - 1
 
+    def matched(self, labs: Labs) -> Labs:
+        """The lab values whose samples were taken while the process was being logged."""
+        rows = self.rows_at(labs.times)
+        return labs.where((rows >= 0) & (labs.times - self.times[rows] <= self.plant.reach))
+
     def elapsed(self, rows: Array) -> Array:
         return self.times[rows] - self.times[0]
 
@@ -88,13 +94,27 @@ class History:
         if group == "current":
             clocks = [] if self.plant.continuous else [self.elapsed(rows), self.progress[rows]]
             return np.column_stack([self._tags[0, rows], *clocks])
+        if group == "logs":
+            return self._logs(rows)
         if group == "lags":
             means = self.window_means(rows, self.plant.lags)[:, :, self.plant.moving]
             return means.reshape(len(rows), means.shape[1] * means.shape[2])
         if group == "summaries":
             means = self._means(np.zeros_like(rows), rows)
             return np.hstack([means, self._tags[1, rows][:, self.plant.moving]])
-        return self._stages(rows)
+        return self._stages(rows) if group == "stages" else self._trajectory(rows)
+
+    def _trajectory(self, rows: Array) -> Array:
+        """The batch so far, stretched to a fixed length and unfolded."""
+        edges = rows[:, None] * np.arange(SLICES + 1) // SLICES
+        return np.hstack([self._means(edges[:, index], edges[:, index + 1]) for index in range(SLICES)])
+
+    def _logs(self, rows: Array) -> Array:
+        """Of the smoothed positive tags and of the time: rates and properties are mostly products of powers."""
+        plant, positive = self.plant, self.plant.log_floors > 0
+        smoothed = self.window_means(rows, plant.lags[:1])[:, 0, positive]
+        clocks = [] if plant.continuous else [self.elapsed(rows) + 0.02 * plant.duration]
+        return np.log(np.column_stack([np.maximum(smoothed, plant.log_floors[positive]), *clocks]))
 
     def _stages(self, rows: Array) -> Array:
         """The time spent in each stage so far, and each tag's mean and last value in it."""

@@ -8,11 +8,13 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import InputError
 from dod.sensors.batches import Labs, Layout
+from dod.sensors.forecaster import Forecaster, checkpoint_rows
 from dod.sensors.history import History
-from dod.sensors.monitor import Monitor, responsible, state
+from dod.sensors.monitor import Monitor, responsible
 from dod.sensors.plant import Plant
-from dod.sensors.quality import Band, Forecaster, Tracker, checkpoint_rows, matched
 from dod.sensors.records import Estimate, Value
+from dod.sensors.scale import Band
+from dod.sensors.tracker import Tracker
 
 
 @dataclass
@@ -34,7 +36,7 @@ class SensorModel:
 
     def watch(self, history: History, rows: Array) -> tuple[Array, list[list[str]], list[list[str]]]:
         """For each row: its novelty, the tags responsible if that is above 1, and the tags gone missing."""
-        novelty, parts = self.monitor.check(state(history, rows))
+        novelty, parts = self.monitor.check(history, rows)
         tags = self.layout.tags
         blamed = [
             responsible(part, [*tags, "elapsed time"]) if far > 1 else []
@@ -74,7 +76,7 @@ class SensorModel:
                 for quality, band in self.track(history, rows, labs, 0.0, level).items()
             },
             final=self.finals(history, done, level),
-            labs_used=sum(int(np.sum(matched(history, each).times <= now)) for each in labs.values()),
+            labs_used=sum(int(np.sum(history.matched(each).times <= now)) for each in labs.values()),
             novelty=novelty,
             unusual=novelty > 1 or bool(missing),
             tags=tags,

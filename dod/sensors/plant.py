@@ -23,6 +23,7 @@ class Plant:
     start: Array  # (tags,), which stand in for a tag until it is first read
     moving: Array  # (tags,), whether it ever changes within a batch
     patience: Array  # (tags,), how long it may go unread before it counts as missing
+    log_floors: Array  # (tags,), below which a logarithm is level; zero for a tag that has none
     lags: Array
     phase: int | None  # which tag
     alignment: Alignment
@@ -62,6 +63,7 @@ def learn_plant(batches: list[Batch], layout: Layout, settings: Settings) -> Pla
         start=start,
         moving=moving,
         patience=patience,
+        log_floors=_log_floors(filled) * moving,
         lags=np.unique(settings.lags or lags),
         phase=layout.tags.index(layout.phase) if layout.phase else None,
         alignment=Clock(duration) if continuous else _alignment(filled, duration, layout, settings),
@@ -80,6 +82,12 @@ def carried_forward(values: Array, before: Array) -> Array:
 def last_read(times: Array, readings: Array, before: Array) -> Array:
     """(n, tags): when each tag was last read."""
     return carried_forward(np.where(np.isnan(readings), np.nan, times[:, None]), before)
+
+
+def _log_floors(filled: list[Array]) -> Array:
+    sample = np.vstack([readings[:: 1 + len(readings) // 200] for readings in filled])
+    low, middle, high = np.quantile(sample, [0.01, 0.5, 0.99], axis=0)
+    return np.maximum(low / 2, high / 1000) * (middle > 0) * (low > -0.05 * high)
 
 
 def _longest_gaps(batch: Batch) -> Array:

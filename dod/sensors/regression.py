@@ -1,6 +1,7 @@
 """From features to one quality: the candidates, and the choice among them by held-out batches."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,11 +13,14 @@ from dod.arrays import Array
 from dod.designs.folds import Fold, held_out, make_folds, thin
 from dod.parallel import run_tasks
 from dod.pls.core import divide
+from dod.sensors.history import History
 
 Features = dict[str, Array]  # by group, (n, features) each
 
-MOST_AVERAGED = 3
+MOST_AVERAGED = 4
+CLOSE = 1.2  # cross-validation cannot tell mean squares this close apart, so all of them are averaged
 MOST_ROWS = 3000
+FEWEST_CHECKED = 6
 PHASE_SAMPLES, PHASE_BATCHES = 20, 4  # fewer than this, and a phase uses the model of all phases
 
 
@@ -55,9 +59,13 @@ class Candidate:
     name: str
     estimator: Any  # unfitted
     per_phase: bool = False
+    # The share of each batch's mean that is taken out before a linear fit. Errors go together within a batch,
+    # so its ups and downs teach more than its level does (least squares with a random effect for the batch).
+    within: float = 0.0
 
     def __str__(self) -> str:
-        return f"{self.name} on {', '.join(self.groups)}" + (", per phase" if self.per_phase else "")
+        ways = ", per phase" * self.per_phase + f", {self.within:.0%} within batches" * bool(self.within)
+        return f"{self.name} on {' + '.join(self.groups)}{ways}"
 
 
 @dataclass
@@ -87,7 +95,12 @@ class Regressor:
         if folds:
             fitted.estimator.set_params(cv=folds)
         with warnings.catch_warnings(action="ignore"):
-            fitted.estimator.fit(fitted._scaled(inputs), samples.values)
+            fitted.estimator.fit(
+                *(
+                    _within(each, samples.batches, candidate.within)
+                    for each in (fitted._scaled(inputs), samples.values)
+                )
+            )
         if folds:
             fitted.estimator.set_params(cv=settings["cv"])
         return fitted
@@ -131,17 +144,17 @@ class Regression:
     """The mean of its members, or with none the training mean."""
 
     mean: float
+    error: float  # the held-out RMSE
     members: list[Member] = field(default_factory=list)
     choice: str = "the mean of the training values"
 
-    @property
-    def groups(self) -> set[str]:
-        return {group for member in self.members for group in member.groups}
-
-    def predict(self, features: Features, phases: Array) -> Array:
+    def at(self, history: History, rows: Array, past_labs: Array | None = None) -> Array:
         if not self.members:
-            return np.full(len(phases), self.mean)
-        return np.mean([member.predict(features, phases) for member in self.members], axis=0)
+            return np.full(len(rows), self.mean)
+        groups = {group for member in self.members for group in member.groups}
+        features = {group: history.features(group, rows) for group in groups - {"past labs"}}
+        features |= {} if past_labs is None else {"past labs": past_labs}
+        return np.mean([member.predict(features, history.phases(rows)) for member in self.members], axis=0)
 
 
 def cross_validate(candidates: list[Candidate], samples: Samples) -> Array:
@@ -150,29 +163,49 @@ def cross_validate(candidates: list[Candidate], samples: Samples) -> Array:
     return np.array(run_tasks(partial(_held_out, samples), candidates, name="choose-sensor", seconds=seconds))
 
 
-def choose(candidates: list[Candidate], samples: Samples) -> tuple[Regression, Array]:
-    """The best candidate, or the mean of the best few if that does better, and its held-out values.
+class Contest:
+    """The candidates' held-out values, from which winners can be picked for more than one purpose."""
 
-    If that does not clearly beat the mean of the training values, the answer is that mean.
-    """
-    mean = float(samples.values.mean())
-    baseline = held_out(
-        lambda fit, check: np.full(len(check), samples.values[fit].mean()),
-        samples.folds(),
-        len(samples.values),
-    )
-    if not candidates or np.ptp(samples.values) == 0 or np.isfinite(baseline).sum() < 6:
-        return Regression(mean), baseline
-    predicted = cross_validate(candidates, samples)
-    order = np.argsort(np.nanmean((predicted - samples.values) ** 2, axis=1), kind="stable")[:MOST_AVERAGED]
-    averages = np.cumsum(predicted[order], axis=0) / np.arange(1, len(order) + 1)[:, None]
-    best = np.nanmean((averages - samples.values) ** 2, axis=1).argmin()
-    if not _beats(averages[best], baseline, samples):
-        return Regression(mean), baseline
-    chosen = [candidates[index] for index in order[: best + 1]]
-    members = run_tasks(partial(Member.fit, samples=samples), chosen, name="fit-sensor", seconds=0.05)
-    choice = ("the mean of: " if best else "") + "; ".join(map(str, chosen))
-    return Regression(mean, members, choice), averages[best]
+    def __init__(self, candidates: list[Candidate], samples: Samples) -> None:
+        self.samples, values = samples, samples.values
+        self.baseline = held_out(
+            lambda fit, check: np.full(len(check), values[fit].mean()), samples.folds(), len(values)
+        )
+        enough = np.ptp(values) > 0 and np.isfinite(self.baseline).sum() >= FEWEST_CHECKED
+        self.candidates = candidates if enough else []
+        self.predicted = cross_validate(self.candidates, samples)
+
+    def winner(self, remaining: Callable[[Array], Array] = np.asarray) -> tuple[Regression, Array]:
+        """The best candidate, or the mean of the best few if that does better, and its held-out values.
+
+        Errors are judged by what `remaining` leaves of them. If the winner does not clearly beat the mean of
+        the training values, the answer is that mean.
+        """
+        samples, nothing = (
+            self.samples,
+            Regression(float(self.samples.values.mean()), self._rmse(self.baseline)),
+        )
+        if not self.candidates:
+            return nothing, self.baseline
+
+        def losses(predicted: Array) -> Array:
+            return np.array([np.nanmean(remaining(samples.values - each) ** 2) for each in predicted])
+
+        each_loss = losses(self.predicted)
+        order = np.argsort(each_loss, kind="stable")[:MOST_AVERAGED]
+        averages = np.cumsum(self.predicted[order], axis=0) / np.arange(1, len(order) + 1)[:, None]
+        best = max(losses(averages).argmin(), np.sum(each_loss[order] <= CLOSE * each_loss.min()) - 1)
+        if not _beats(
+            remaining(samples.values - averages[best]), remaining(samples.values - self.baseline), samples
+        ):
+            return nothing, self.baseline
+        chosen = [self.candidates[index] for index in order[: best + 1]]
+        members = run_tasks(partial(Member.fit, samples=samples), chosen, name="fit-sensor", seconds=0.05)
+        choice = ("the mean of: " if best else "") + "; ".join(map(str, chosen))
+        return Regression(nothing.mean, self._rmse(averages[best]), members, choice), averages[best]
+
+    def _rmse(self, predicted: Array) -> float:
+        return float(np.sqrt(np.nanmean((predicted - self.samples.values) ** 2)))
 
 
 def _held_out(samples: Samples, candidate: Candidate) -> Array:
@@ -183,14 +216,22 @@ def _held_out(samples: Samples, candidate: Candidate) -> Array:
     return held_out(predict, samples.folds(), len(samples.values))
 
 
-def _beats(predicted: Array, baseline: Array, samples: Samples) -> bool:
+def _beats(errors: Array, baseline: Array, samples: Samples) -> bool:
     """Whether the gain is a tenth of the variance or more, and not the luck of a few batches."""
     checked = np.isfinite(baseline)
-    before, after = ((values - samples.values)[checked] ** 2 for values in (baseline, predicted))
-    share = 1 - after.sum() / before.sum()
+    before, after = baseline[checked] ** 2, errors[checked] ** 2
+    share = divide(before.sum() - after.sum(), before.sum())
     units = np.arange(len(before)) * 10 // len(before) if samples.continuous else samples.batches[checked]
     gains = np.bincount(np.unique(units, return_inverse=True)[1], before - after)
     return bool(share > 0.5 or (share > 0.1 and gains.mean() > 1.3 * gains.std() / np.sqrt(len(gains))))
+
+
+def _within(values: Array, batches: Array, share: float) -> Array:
+    if not share:
+        return values
+    members = batches == np.unique(batches)[:, None]
+    means = members / members.sum(axis=1, keepdims=True) @ values
+    return values - share * members.T @ (means - values.mean(axis=0))
 
 
 def _joined(features: Features, groups: list[str]) -> Array:

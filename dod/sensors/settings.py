@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from dod.spec.section import Section
 
-Group = Literal["lags", "summaries", "stages"]
+Group = Literal["logs", "lags", "summaries", "stages", "trajectory"]
 
 
 class Settings(Section):

@@ -6,10 +6,12 @@ from dod.arrays import Array
 from dod.designs.folds import thin
 from dod.sensors.alignment import Clock, Warp
 from dod.sensors.batches import Batch
+from dod.sensors.forecaster import CHECKPOINTS
 from dod.sensors.model import SensorModel
-from dod.sensors.quality import CHECKPOINTS, PAST_LABS, HeldOut, Scale
 from dod.sensors.records import Checkpoint, HeldOutValues, QualitySummary, Summary, Validation
 from dod.sensors.regression import Regression
+from dod.sensors.scale import HeldOut, Scale
+from dod.sensors.tracker import PAST_LABS
 
 MOST_SHOWN = 1000
 
@@ -48,7 +50,13 @@ def summarise_quality(
     during, final, forecasts, sentences = None, None, [], []
     if held:
         tracker = model.trackers[name]
-        regression = tracker.informed.regression if tracker.informed else tracker.regression
+        regression = (
+            tracker.informed.regression
+            if tracker.informed
+            else tracker.corrected
+            if tracker.corrected.members
+            else tracker.alone
+        )
         during = _validation(held, regression, tracker.scale, batches)
         sentences += [_verdict(name, during), _use_of_labs(model, name, during)]
     if ahead:

@@ -10,15 +10,16 @@ from dod.errors import InputError, LimitError
 from dod.parallel import one_thread, report
 from dod.sensors.batches import Batch, Labs, Layout
 from dod.sensors.candidates import Search
+from dod.sensors.forecaster import Forecaster, checkpoint_rows
 from dod.sensors.history import History
 from dod.sensors.model import SensorModel
-from dod.sensors.monitor import Monitor, moments
+from dod.sensors.monitor import Monitor
 from dod.sensors.plant import learn_plant
-from dod.sensors.quality import Forecaster, Tracker, checkpoint_rows, features, matched
 from dod.sensors.records import Summary
 from dod.sensors.regression import Samples
 from dod.sensors.settings import Settings
 from dod.sensors.summary import summarise, summarise_quality
+from dod.sensors.tracker import Tracker
 
 FEWEST_BATCHES = 3
 FEWEST_IN_A_RUN = 10
@@ -35,7 +36,7 @@ class Trainer:
     def tracked(self, quality: str) -> Samples | None:
         """Each lab value with the reading at which its sample was taken."""
         given = [batch.labs.get(quality, Labs()) for batch in self.batches]
-        labs = [matched(history, each) for history, each in zip(self.histories, given, strict=True)]
+        labs = [history.matched(each) for history, each in zip(self.histories, given, strict=True)]
         if lost := sum(len(each.times) for each in given) - sum(len(each.times) for each in labs):
             self.notes.append(f"{lost} values of {quality} were sampled while nothing was logged.")
         rows = [history.rows_at(each.times) for history, each in zip(self.histories, labs, strict=True)]
@@ -45,7 +46,11 @@ class Trainer:
             for own, history in zip(rows, self.histories, strict=True)
         ):
             return None
-        groups = {group for candidate in self.search.tracking() for group in candidate.groups}
+        groups = {
+            group
+            for candidate in [*self.search.tracking(), self.search.probe()]
+            for group in candidate.groups
+        }
         return self._enough(self._samples(groups, rows, labs))
 
     def stops(self, quality: str) -> list[Samples] | None:
@@ -67,9 +72,10 @@ class Trainer:
 
     def _samples(self, groups: set[str], rows: list[Array], labs: list[Labs]) -> Samples:
         pairs = list(zip(self.histories, rows, strict=True))
-        parts = [features(history, own, groups) for history, own in pairs]
         return Samples(
-            features={group: np.vstack([part[group] for part in parts]) for group in groups},
+            features={
+                group: np.vstack([history.features(group, own) for history, own in pairs]) for group in groups
+            },
             phases=np.concatenate([history.phases(own) for history, own in pairs]),
             values=np.concatenate([each.values for each in labs]),
             batches=np.repeat(np.arange(len(rows)), [len(own) for own in rows]),
@@ -93,7 +99,7 @@ def train(
         plant = learn_plant(batches, layout, settings)
         histories = [History.of(plant, batch) for batch in batches]
         trainer = Trainer(histories, batches, Search(settings, regressor, plant.continuous), notes)
-        monitor, unusual = Monitor.learn(np.concatenate([moments(history) for history in histories]))
+        monitor, unusual = Monitor.learn(histories)
         model, qualities = SensorModel(layout, plant, monitor, {}, {}), []
         names = [batch.name for batch in batches]
         for done, quality in enumerate(layout.qualities):

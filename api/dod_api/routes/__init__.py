@@ -6,6 +6,7 @@ MODULES = [
     "decisions",
     "tables",
     "runs",  # after other routes under runs/, since its run ids may contain a slash
+    "sensors",
     "jobs",
     "winners",
     "service",

@@ -1,0 +1,54 @@
+"""The quality at the end of a batch, from as much of the batch as there is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.sensors.batches import TIE
+from dod.sensors.candidates import Search
+from dod.sensors.history import History
+from dod.sensors.regression import Contest, Regression, Samples
+from dod.sensors.scale import Band, HeldOut, Scale
+
+CHECKPOINTS = np.array([0.0, 0.2, 0.4, 0.6, 0.8])  # shares of the usual duration
+
+
+@dataclass
+class Forecaster:
+    """A regression for each checkpoint along a batch, and a last one for the finished batch."""
+
+    scale: Scale
+    regressions: list[Regression]
+
+    @classmethod
+    def learn(cls, stops: list[Samples], search: Search) -> tuple["Forecaster", list[HeldOut]]:
+        """`stops` are the batches that were still running at each checkpoint, and then all at their ends."""
+        *along, end = stops
+        scale = Scale.learn(end, search.final(finished=False)[0])
+
+        def fit(stop: Samples, candidates: list) -> tuple[Regression, HeldOut]:
+            regression, predicted = Contest(
+                candidates, replace(stop, values=scale.forward(stop.values))
+            ).winner()
+            band = scale.band(predicted, regression.error)
+            return regression, HeldOut(stop, band, band.value)
+
+        last, mean = fit(end, search.final(finished=True)), fit(end, [])
+        # What a whole batch does not tell, a part of it would seem to tell only by luck.
+        fits = [
+            fit(stop, search.final(finished=False))
+            if last[0].members and 2 * len(stop.values) > len(end.values)
+            else mean
+            for stop in along
+        ] + [last]
+        return cls(scale, [regression for regression, _ in fits]), [held for _, held in fits]
+
+    def forecast(self, history: History, stop: int, row: int, level: float) -> Band:
+        regression = self.regressions[stop]
+        return self.scale.band(regression.at(history, np.array([row])), regression.error, level)
+
+
+def checkpoint_rows(history: History) -> Array:
+    """The first reading at or after each checkpoint; past the last reading for those not yet reached."""
+    return np.searchsorted(history.times, history.times[0] + CHECKPOINTS * history.plant.duration - TIE)

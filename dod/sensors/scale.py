@@ -1,0 +1,60 @@
+"""The scale on which a quality is modelled, and the bands that come back from it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from dod.arrays import Array
+from dod.sensors.regression import Candidate, Samples, cross_validate
+
+
+class Band(NamedTuple):
+    value: Array
+    lower: Array
+    upper: Array
+
+
+@dataclass
+class Scale:
+    """Plain or logarithmic."""
+
+    log: bool
+    smallest: float  # of the training values
+    largest: float
+    freedom: int  # of Student's t: errors go together within a batch, so batches are what count
+
+    @classmethod
+    def learn(cls, samples: Samples, probe: Candidate) -> "Scale":
+        """Logarithms if the values span a wide range and `probe`'s held-out errors are likelier that way."""
+        values = samples.values
+        independent = min(len(values), 30) if samples.continuous else len(set(samples.batches))
+        scale = cls(False, float(values.min()), float(values.max()), max(independent - 1, 1))
+        if 0 < 2 * scale.smallest < scale.largest and len(values) > 6 and samples.folds():
+            plain, logged = (
+                np.nanmean((cross_validate([probe], replace(samples, values=each))[0] - each) ** 2)
+                for each in (values, np.log(values))
+            )
+            scale.log = bool(logged * np.exp(2 * np.log(values).mean()) < plain)
+        return scale
+
+    def forward(self, values: Array) -> Array:
+        return np.log(np.maximum(values, self.smallest / 10)) if self.log else values
+
+    def band(self, centre: Array, sd: Array | float, level: float = 0.95) -> Band:
+        half = sd * stdtrit(self.freedom, (1 + level) / 2)
+        ends = np.array([centre, centre - half, centre + half])
+        if not self.log:
+            return Band(*ends)
+        # Far above the training range the exponential continues as its tangent, so it cannot overflow.
+        top = np.log(10 * self.largest)
+        return Band(*(np.exp(np.minimum(ends, top)) * (1 + np.maximum(ends - top, 0))))
+
+
+class HeldOut(NamedTuple):
+    """What a model made of values that it was not fitted to."""
+
+    samples: Samples  # in the quality's own unit
+    band: Band
+    sensors_only: Array

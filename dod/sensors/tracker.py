@@ -1,0 +1,126 @@
+"""The quality now: from the readings alone until a lab value arrives, and from then on with the lab's help."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.sensors.batches import TIE, Labs
+from dod.sensors.bias import REMEMBERED, Bias
+from dod.sensors.candidates import Search
+from dod.sensors.history import History
+from dod.sensors.regression import Contest, Regression, Samples
+from dod.sensors.scale import Band, HeldOut, Scale
+
+PAST_LABS = 4
+FEWEST_FOR_PAST_LABS = 50
+
+
+@dataclass
+class Informed:
+    """A regression that also takes the last lab values, for as long as they are as fresh as in training."""
+
+    regression: Regression
+    oldest: Array  # (PAST_LABS,), the greatest age of each
+
+
+@dataclass
+class Tracker:
+    scale: Scale
+    alone: Regression  # the best at getting the level right
+    corrected: Regression  # the best at following the changes, once the lab has set the level
+    bias: Bias
+    informed: Informed | None = None
+
+    @property
+    def predictable(self) -> bool:
+        return bool(self.alone.members or self.corrected.members or self.informed)
+
+    @classmethod
+    def learn(cls, samples: Samples, search: Search, delay: float) -> tuple["Tracker", HeldOut]:
+        scale = Scale.learn(samples, search.probe())
+        scaled = replace(samples, values=scale.forward(samples.values))
+        past = _earlier_samples(scaled, delay)
+        ages, spacing = scaled.times[:, None] - _taken(scaled.times, past), _spacing(scaled)
+        contest = Contest(search.tracking(), scaled)
+        alone, sensors_only = contest.winner()
+        typical = Bias.typical(spacing).weights(ages, np.isfinite(_taken(sensors_only, past)))[0]
+
+        def remaining(errors: Array) -> Array:
+            return errors - np.nansum(typical * _taken(errors, past), axis=1)
+
+        helped = np.isfinite(_taken(sensors_only, past[:, 0]) + sensors_only)
+        corrected, predicted = (
+            contest.winner(lambda e: np.where(helped, remaining(e), np.nan))
+            if helped.sum() >= 10
+            else (alone, sensors_only)
+        )
+        errors = scaled.values - predicted
+        bias = Bias.learn(errors, ages, _taken(errors, past), spacing)
+        correction, sd = bias.correction(ages, _taken(errors, past))
+        centre, sd = np.where(helped, predicted + correction, sensors_only), np.where(helped, sd, alone.error)
+        tracker = cls(scale, alone, corrected, bias)
+        if samples.continuous:
+            tracker._inform(scaled, search, past[:, :PAST_LABS], centre, sd)
+        return tracker, HeldOut(samples, scale.band(centre, sd), scale.band(sensors_only, 0.0).value)
+
+    def _inform(self, samples: Samples, search: Search, past: Array, centre: Array, sd: Array) -> None:
+        """Keep a regression on past lab values if it beats the bias correction; update `centre` and `sd`."""
+        rows = np.flatnonzero((past >= 0).all(axis=1))
+        if len(rows) < FEWEST_FOR_PAST_LABS:
+            return
+        informed = replace(samples, features=samples.features | {"past labs": _taken(samples.values, past)})
+        regression, predicted = Contest(search.with_labs(), informed.where(rows)).winner()
+        if regression.members and regression.error**2 < np.nanmean((centre - samples.values) ** 2):
+            ages = samples.times[rows, None] - samples.times[past[rows]]
+            self.informed = Informed(regression, np.quantile(ages, 0.95, axis=0) + TIE)
+            centre[rows], sd[rows] = predicted, regression.error
+
+    def estimate(self, history: History, rows: Array, labs: Labs, delay: float, level: float) -> Band:
+        """The quality at these rows, with the lab values that had arrived by then."""
+        labs = history.matched(labs)
+        labs = Labs(labs.times, self.scale.forward(labs.values))
+        past = labs.latest(history.times[rows], delay, REMEMBERED)
+        ages = history.times[rows, None] - _taken(labs.times, past)
+        alone, fresh = past[:, 0] < 0, np.zeros(len(rows), dtype=bool)
+        centre, sd = np.empty((2, len(rows)))
+        if alone.any():
+            centre[alone], sd[alone] = self.alone.at(history, rows[alone]), self.alone.error
+        if self.informed and (fresh := (ages[:, :PAST_LABS] <= self.informed.oldest).all(axis=1)).any():
+            regression, values = self.informed.regression, labs.values[past[fresh, :PAST_LABS]]
+            centre[fresh], sd[fresh] = regression.at(history, rows[fresh], values), regression.error
+        if (rest := ~alone & ~fresh).any():
+            centre[rest], sd[rest] = self._corrected(history, rows[rest], labs, past[rest], ages[rest])
+        return self.scale.band(centre, sd, level)
+
+    def _corrected(
+        self, history: History, rows: Array, labs: Labs, past: Array, ages: Array
+    ) -> tuple[Array, Array]:
+        used = np.unique(past[past >= 0])
+        predicted = self.corrected.at(history, np.concatenate([rows, history.rows_at(labs.times[used])]))
+        errors = np.full(len(labs.values), np.nan)
+        errors[used] = labs.values[used] - predicted[len(rows) :]
+        correction, sd = self.bias.correction(ages, _taken(errors, past))
+        return predicted[: len(rows)] + correction, sd
+
+
+def _taken(values: Array, positions: Array) -> Array:
+    """NaN for a negative position."""
+    return np.append(values, np.nan)[np.maximum(positions, -1)]
+
+
+def _earlier_samples(samples: Samples, delay: float) -> Array:
+    """(n, REMEMBERED): for each sample, those of its batch that had arrived before it was taken."""
+    past = np.empty((len(samples.times), REMEMBERED), dtype=int)
+    for batch in np.unique(samples.batches):
+        own = np.flatnonzero(samples.batches == batch)
+        times = samples.times[own]
+        latest = Labs(times, samples.values[own]).latest(times, max(delay, 4 * TIE), REMEMBERED)
+        past[own] = np.where(latest < 0, -1, latest + own[0])
+    return past
+
+
+def _spacing(samples: Samples) -> float:
+    """The usual time between the samples of a batch."""
+    intervals = np.diff(samples.times)[np.diff(samples.batches) == 0]
+    return float(np.median(intervals[intervals > 0])) if intervals.any() else float(samples.times.max() or 1)
