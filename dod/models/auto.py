@@ -47,7 +47,7 @@ def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
     one_sign = np.all(values > -5 * noise) or np.all(values < 5 * noise)
     scales, top = [Transform()], float(np.abs(values).max())
     if spec.model.transform == "auto" and prepared.link.name == "none" and one_sign and top > 0:
-        scales += [Transform("sqrt", 0.02 * top, top), Transform("log", 0.06 * top, top)]
+        scales += [Transform("sqrt", 0.02 * top, 2 * top), Transform("log", 0.06 * top, 2 * top)]
     if kind in ("published", "drsm", "quadratic"):
         return [Attempt(kind)]
     if kind == "fpca":

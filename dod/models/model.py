@@ -33,7 +33,7 @@ class Model:
     def predict(
         self, conditions: Any, times: Sequence[float] | None = None, level: float = 0.95, noise: bool = False
     ) -> "xarray.Dataset":
-        """`value`, `sd`, `lower` and `upper` over (point, time, response); NaN for a response with no data."""
+        """`value`, `sd`, `lower` and `upper` over (point, time, response); NaN if a response has no data."""
         import xarray
 
         x, grid, names = (
@@ -80,40 +80,59 @@ class Model:
 
 def fit(spec: Spec, runs: Sequence[Run]) -> Model:
     """The same spec and runs give the same model, in one process or on any number of workers."""
+    with one_thread():
+        prepared = screen(spec, runs)
+        candidates = _candidates(spec, prepared)
+        responses = {
+            name: ResponseModel(p, candidates[name], spec.responses[name]) for name, p in prepared.items()
+        }
+    return Model(spec, responses)
+
+
+def screen(spec: Spec, runs: Sequence[Run]) -> dict[str, Prepared]:
+    """What there is to learn from, for each response that has data."""
     used = [run for run in runs if run.state in LEARNT_FROM and run.data["time"]]
     x = spec.region.encode([run.actual for run in used])
     readings = {name: found for name in spec.responses if (found := Readings.of(used, x, name))}
     if not readings:
         raise ConflictError("The study has no measurements to learn from yet; tell or add some runs first.")
-    with one_thread():
-        seconds = max(len(r.value) / 300_000 + bool(r.block.any()) for r in readings.values())
-        tidied = run_tasks(
-            partial(_prepare, spec), list(readings.values()), name="screening", seconds=seconds
+    # A mechanism predicts concentrations, and the published method knows no transform.
+    transform = "none" if spec.model.kind == "published" or spec.mechanism else spec.model.transform
+    work = partial(prepare, region=spec.region, transform=transform)
+    seconds = max(len(found.value) / 300_000 + found.block.any() for found in readings.values())
+    return dict(
+        zip(
+            readings, run_tasks(work, list(readings.values()), name="screening", seconds=seconds), strict=True
         )
-        prepared = dict(zip(readings, tidied, strict=True))
-        candidates = _candidates(spec, prepared)
-        return Model(
-            spec, {n: ResponseModel(prepared[n], candidates[n], spec.responses[n]) for n in prepared}
-        )
-
-
-def _prepare(spec: Spec, readings: Readings) -> Prepared:
-    plain = spec.model.kind in ("published", "hybrid") or spec.mechanism is not None
-    return prepare(readings, spec.region, "none" if plain else spec.model.transform)
+    )
 
 
 def _candidates(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, dict[str, Candidate]]:
-    found: dict[str, dict[str, Candidate]] = {name: {} for name in prepared}
-    work = [(name, attempt, p.samples) for name, p in prepared.items() for attempt in attempts(spec, p)]
-    seconds = (
-        0.3
-        if spec.model.kind in ("auto", "clock")
-        else 0.05 + max(len(p.samples.x) for p in prepared.values()) / 1000
-    )
-    fitted = run_tasks(partial(_attempt, spec), work, name="fitting", seconds=seconds)
+    hybrids = _hybrids(spec, prepared)
+    found = {name: {"hybrid": hybrids[name]} if name in hybrids else {} for name in prepared}
+    work = [
+        (name, attempt, ready.samples)
+        for name, ready in prepared.items()
+        if not (name in hybrids and spec.model.kind == "hybrid")
+        for attempt in attempts(spec, ready)
+    ]
+    fitted = run_tasks(partial(_attempt, spec), work, name="fitting", seconds=0.1)
     for (name, attempt, _), candidate in zip(work, fitted, strict=True):
         found[name][attempt.name] = candidate
     return found
+
+
+def _hybrids(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, Candidate]:
+    if spec.mechanism is None or spec.model.kind not in ("auto", "hybrid"):
+        return {}
+    from dod.models.hybrid import fit_hybrid  # it brings the compiled solver
+
+    try:
+        return fit_hybrid(spec, {name: ready.samples for name, ready in prepared.items()})
+    except ConflictError:
+        if spec.model.kind == "hybrid":
+            raise
+        return {}  # the status shows that "hybrid" is not among the candidates, and `calibrate` says why
 
 
 def _attempt(spec: Spec, work: tuple[str, Attempt, Samples]) -> Candidate:

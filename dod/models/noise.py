@@ -68,11 +68,32 @@ def within_runs(run: Array, time: Array, value: Array) -> tuple[Scatter, Array]:
     levels = np.array([np.median(np.abs(misses.expected[group])) for group in groups])
     quiet = np.array([np.quantile(np.abs(misses.miss[group]), QUIET) for group in groups])
     found = Scatter.fit(levels, (quiet / ndtri((1 + QUIET) / 2)) ** 2)
+    found = found.times(_share_between_runs(found, run, time, value))
     # Rounded or clipped readings can look free of noise.
     least = LEAST * (max(levels[0], 1e-9 * size) if found.relative and found.floor else size)
     noise = Scatter(max(found.floor, least**2), found.relative)
     stray[_strays(misses, noise, run, time, value)] = True
     return noise, stray
+
+
+def _share_between_runs(noise: Scatter, run: Array, time: Array, value: Array) -> float:
+    """How much of that noise is real. With few samples a curve's turns pass for noise, but runs share them.
+
+    So, among the runs sampled at the same times, the weakest singular values are compared with pure noise's.
+    """
+    counts = np.bincount(run)
+    usual = np.bincount(counts).argmax()
+    times, values = (column[counts[run] == usual].reshape(-1, usual) for column in (time, value))
+    values = values[(times == np.median(times, axis=0)).all(axis=1)][:100, :: 1 + usual // 50]
+    if len(values) < 6 or not noise.floor:
+        return 1.0
+    values = values[:, np.ptp(values, axis=0) > 0]  # a start that was typed in says nothing of the assay
+    pure = np.sqrt(noise(values)) * np.random.default_rng(0).standard_normal((8, *values.shape))
+    rank = min(len(values) - 1, values.shape[1])
+    tables = np.concatenate([values[None], pure])
+    singular = np.linalg.svd(tables - tables.mean(axis=1, keepdims=True), compute_uv=False)
+    weakest = np.sum(singular[:, rank * 2 // 3 : rank] ** 2, axis=1)
+    return float(min(1.0, 1.5 * weakest[0] / weakest[1:].mean())) if rank >= 2 else 1.0
 
 
 def _misses(run: Array, time: Array, value: Array) -> Misses:

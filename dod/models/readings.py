@@ -92,7 +92,7 @@ def _link(values: Array, noise: Scatter, transform: str) -> Transform:
     if transform == "auto":
         transform = "log" if wide else "none"
     top = float(sizes.max() or 1.0)
-    return Transform(transform, max(3 * noise.floor**0.5, 1e-15 * top), top)
+    return Transform(transform, max(3 * noise.floor**0.5, 1e-15 * top), 1000 * top)
 
 
 def _fewer(samples: Samples) -> Samples:

@@ -133,13 +133,13 @@ class ResponseModel:
         departures = _normals(count, mean.size, seed) @ Cholesky.of(covariance).lower.T
         return self.back(mean + departures.reshape(count, *mean.shape))
 
-    def error_over(self, x: Array, times: Array) -> float:
-        """The curve error to expect at these points: the calibrated root mean square, over their spread."""
-        mean, variance = (
-            self._blend.mean(x, times),
-            self._blend.variance(x, times).mean() * self._mean_square_scale,
-        )
-        return float(np.sqrt(variance / (mean.var(axis=0).mean() + variance + 1e-300)))
+    def squared_error(self, x: Array, times: Array) -> float:
+        """The mean squared error to expect at these points."""
+        return float(self._blend.variance(x, times).mean() * self._mean_square_scale)
+
+    def squared_spread(self, x: Array, times: Array) -> float:
+        """The variance between the predicted curves at these points, averaged over time."""
+        return float(self._blend.mean(x, times).var(axis=0).mean())
 
     def back(self, linked: Array) -> Array:
         return np.clip(self.link.back(linked), self._low, self._high)

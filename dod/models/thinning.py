@@ -25,7 +25,7 @@ def some_curves(samples: Samples, curves: Array) -> Samples:
 
 
 def condense(samples: Samples, budget: int) -> Samples:
-    """About `budget` samples. Each stands for a bin of neighbours, as their parabola's value at the middle one.
+    """About `budget` samples. Each stands for a bin of neighbours, as their parabola at the middle one.
 
     A plain average would cut the curve's corners. Curves stagger their bins, so that together they still see
     every time, and each keeps its two ends.

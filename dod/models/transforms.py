@@ -7,14 +7,12 @@ import numpy as np
 from dod.arrays import Array
 from dod.models.candidate import Candidate, Samples
 
-HEADROOM = 100  # no prediction is taken back to more than this many times the largest value seen
-
 
 @dataclass(frozen=True)
 class Transform:
     name: str = "none"  # or "sqrt" or "log"
     knee: float = 1.0  # values smaller than this are left almost as they are
-    top: float = 1.0  # the largest size seen
+    ceiling: float = 1.0  # no prediction is taken back to a larger size
 
     def forward(self, values: Array) -> Array:
         if self.name == "log":
@@ -26,7 +24,7 @@ class Transform:
     def back(self, transformed: Array) -> Array:
         if self.name == "none":
             return transformed
-        limit = self.forward(np.array(HEADROOM * self.top))
+        limit = self.forward(np.array(self.ceiling))
         held = np.clip(transformed, -limit, limit)
         return self.knee * (np.sinh(held) if self.name == "log" else held * (np.abs(held) + 2))
 
@@ -44,7 +42,7 @@ class Transform:
 
 
 def stretched(covariance: Array, stretch: Array) -> Array:
-    """A variance (n, m), or a covariance (n, m, m) or (n, m, n, m), after scaling values by `stretch` (n, m)."""
+    """A variance (n, m), or a covariance (n, m, m) or (n, m, n, m), of values times `stretch` (n, m)."""
     if covariance.ndim == 2:
         return covariance * stretch**2
     if covariance.ndim == 3:

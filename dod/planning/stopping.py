@@ -1,105 +1,113 @@
-"""When to stop: both the estimated error over the region and the cross-validated fit must be good enough."""
+"""When to stop: the estimated error over the region and the cross-validated fit must both be good enough."""
 
 from collections import Counter
 from collections.abc import Sequence
-from math import ceil, prod
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from dod.arrays import Array
 from dod.models import Model, ResponseModel
+from dod.models.thinning import evenly
 from dod.parallel import one_thread
 from dod.records.run import Run
 from dod.records.status import Reason, ResponseStatus, Status
 from dod.spec import Spec
 
-POINTS, TIMES = 128, 10  # over which the error is averaged
-MARGIN = 1.1  # the estimate is itself uncertain, so it must beat the accuracy by this much
+POINTS, TIMES = 192, 8  # over which the error is averaged
+MARGIN = 1.15  # the estimate is itself uncertain, so it must beat the accuracy by this much
 # Proposed runs sit where the others tell least, so leaving one out errs more than a typical prediction does.
 LEFT_OUT_ALLOWANCE = 2.5
-OUT_OF_REACH = 10  # times the runs done so far
+NOISY = 0.6  # noise limits a study once this share of its error remains at the conditions already tried
 SPENT = ("done", "infeasible", "excluded")
+STOPS = ("accuracy", "goal", "noise", "max_runs")
+
+
+class Advice(NamedTuple):
+    reason: Reason
+    message: str
+    runs_needed: int | None = None
 
 
 def assess(spec: Spec, runs: Sequence[Run], model: Model | None) -> Status:
-    counts = Counter(run.state for run in runs)
+    counts = dict(Counter(run.state for run in runs))
     x = spec.region.sample(POINTS, np.random.default_rng(0))
     with one_thread():
         responses = {name: _describe(found, x) for name, found in (model.responses if model else {}).items()}
-    judged = [status for status in responses.values() if status.error is not None]
-    error = _mean([status.error for status in judged])
-    left_out = _mean([status.cross_validated_error for status in judged])
-    status = Status(
-        stop=False,
-        reason="starting",
-        message="",
-        error=error,
-        cross_validated_error=left_out,
-        fit_index=None if left_out is None else 1 - left_out**2,
-        accuracy=spec.stop.accuracy,
-        runs=dict(counts),
-        responses=responses,
-    )
-    status.reason, status.message, status.runs_needed = _advise(spec, runs, model, status)
-    spent = sum(counts[state] for state in SPENT)
-    if status.reason != "accuracy" and spent >= (spec.stop.max_runs or np.inf):
-        status.reason = "max_runs"
-        status.message = (
-            f"Stop: the budget of {spec.stop.max_runs} runs is spent. {_standing(status)}".strip()
+        figures = {
+            field: _mean([getattr(status, field) for status in responses.values()])
+            for field in ("error", "cross_validated_error", "fit_index")
+        }
+        advice = _advise(spec, [run for run in runs if run.state == "done"], model, responses, x)
+    spent = sum(counts.get(state, 0) for state in SPENT)
+    if advice.reason not in ("accuracy", "goal") and spent >= (spec.stop.max_runs or np.inf):
+        advice = Advice(
+            "max_runs", f"Stop: the budget of {spec.stop.max_runs} runs is spent.", advice.runs_needed
         )
-    status.stop = status.reason in ("accuracy", "noise", "max_runs", "exhausted")
-    return status
+    message = advice.message
+    if figures["error"] is not None:
+        message += f" The curve error is about {figures['error']:.2g}, and the aim is {spec.stop.accuracy:g}."
+    return Status(
+        stop=advice.reason in STOPS,
+        reason=advice.reason,
+        message=message,
+        runs_needed=advice.runs_needed,
+        accuracy=spec.stop.accuracy,
+        runs=counts,
+        responses=responses,
+        **figures,
+    )
 
 
 def _advise(
-    spec: Spec, runs: Sequence[Run], model: Model | None, status: Status
-) -> tuple[Reason, str, int | None]:
-    done = [run for run in runs if run.state == "done"]
+    spec: Spec, done: Sequence[Run], model: Model | None, responses: dict[str, ResponseStatus], x: Array
+) -> Advice:
     if model is None:
         if any(run.data["time"] for run in done):
-            return "no_model", "No model could be fitted to the runs so far; they are safe. Go on.", None
-        return "starting", "No measurements yet. Ask for runs, or add past ones.", None
-    possible = prod((factor.choices or np.inf) ** factor.width for factor in spec.factors.values())
-    least = int(min(max(8, 2 * spec.region.size + 2), possible))
+            return Advice("no_model", "No model could be fitted to the runs so far; they are safe. Go on.")
+        return Advice("starting", "No measurements yet. Ask for runs, or add past ones.")
+    possible = len(np.unique(x, axis=0))
+    least, tried = min(max(8, 2 * spec.region.size + 2), possible), {}
     for name in spec.responses:
-        tried = len({repr(run.actual) for run in done if len(run.curve(name)[0])})
-        if tried < least:
-            return (
-                "starting",
-                f"Too early to judge: {name} is finished at {tried} of {least} conditions.",
-                None,
-            )
-    if status.error is None or status.cross_validated_error is None:
-        return "starting", "All the runs gave the same curves. Check the readings, or widen the ranges.", None
-
-    shortfall = (
-        max(status.error * MARGIN, status.cross_validated_error / LEFT_OUT_ALLOWANCE) / status.accuracy
+        tried[name] = len(
+            {repr(run.actual) for run in done if any(v is not None for v in run.data.get(name, ()))}
+        )
+        if tried[name] < least:
+            return Advice("starting", f"Too early to judge: {name} has {tried[name]} of {least} conditions.")
+    error, left_out, floor = (
+        _mean([getattr(status, field) for status in responses.values()])
+        for field in ("error", "cross_validated_error", "noise_floor")
     )
+    if error is None or left_out is None or floor is None:
+        return Advice(
+            "starting", "All the runs gave the same curves. Check the readings, or widen the ranges."
+        )
+
+    untried = min(tried.values()) < possible or possible > POINTS / 2
+    shortfall = max(error * MARGIN, untried * left_out / LEFT_OUT_ALLOWANCE) / spec.stop.accuracy
     if shortfall <= 1:
-        return "accuracy", f"Stop: the accuracy is reached. {_standing(status)}", 0
-    needed = max(ceil(len(done) * (shortfall**1.2 - 1)), 1)
-    return "learning", f"Go on, for roughly {needed} more runs. {_standing(status)}", needed
-
-
-def _standing(status: Status) -> str:
-    if status.error is None:
-        return ""
-    return f"The curve error is about {status.error:.3g}, and the aim is {status.accuracy:g}."
+        return Advice("accuracy", "Stop: the accuracy is reached.", 0)
+    noisy = floor > NOISY * error
+    # Averaging noise away takes the square of the shortfall in runs; learning a smooth effect takes far less.
+    needed = ceil(len(done) * (shortfall ** (2 if noisy else 1.2) - 1))
+    affordable = max(spec.stop.max_runs or 8 * len(done), 4 * len(done))
+    if noisy and len(done) >= 2 * least and len(done) + needed > affordable:
+        remedy = "Measure more precisely, take more samples, or raise stop.accuracy."
+        return Advice(
+            "noise", f"Stop: noise puts the accuracy out of reach, some {needed} runs away. {remedy}", needed
+        )
+    return Advice("learning", f"Go on, for roughly {needed} more run{'s' * (needed > 1)}.", needed)
 
 
 def _describe(response: ResponseModel, x: Array) -> ResponseStatus:
     samples = response.samples
-    times = np.linspace(samples.time.min(), samples.end, TIMES)
-    known = response.varies and len(samples.x) >= 3
     level = response.link.forward(samples.value)
     noise, variation = (
         float(np.median(np.sqrt(scatter(level)) * response.link.stretch(samples.value)))
         for scatter in (response.noise, response.variation)
     )
-    return ResponseStatus(
-        error=response.error_over(x, times) if known else None,
-        cross_validated_error=response.error if known else None,
-        fit_index=1 - response.error**2 if known else None,
+    status = ResponseStatus(
         conditions=len(samples.x),
         noise=noise,
         variation=variation or None,
@@ -107,7 +115,19 @@ def _describe(response: ResponseModel, x: Array) -> ResponseStatus:
         candidates=response.choices,
         strays=response.strays,
     )
+    if response.varies and len(samples.x) >= 3:
+        first = max(samples.time.min(), 0)
+        times = first + (samples.end - first) * (np.arange(TIMES) + 0.5) / TIMES
+        squared = response.squared_error(x, times)
+        spread = response.squared_spread(x, times) + squared
+        at_tried = response.squared_error(samples.x[evenly(len(samples.x), 48)], times)
+        measured = np.mean(response.noise(level) + response.variation(level))
+        status.error = float(np.sqrt(squared / spread))
+        status.noise_floor = float(np.sqrt(min(at_tried, measured) / spread))
+        status.cross_validated_error, status.fit_index = response.error, 1 - response.error**2
+    return status
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
-    return float(np.mean(np.array(values, dtype=float))) if values else None
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None

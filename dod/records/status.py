@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-Reason = Literal["starting", "learning", "accuracy", "noise", "max_runs", "exhausted", "no_model"]
+Reason = Literal["starting", "learning", "accuracy", "goal", "noise", "max_runs", "no_model"]
 
 
 class Stray(BaseModel):
@@ -22,9 +22,12 @@ class Choice(BaseModel):
 
 
 class ResponseStatus(BaseModel):
-    error: float | None = Field(description="The estimated curve error over the region.")
-    cross_validated_error: float | None = Field(description="The curve error at conditions left out in turn.")
-    fit_index: float | None = Field(description="Q squared: 1 less the square of the cross-validated error.")
+    error: float | None = Field(None, description="The estimated curve error over the region.")
+    noise_floor: float | None = Field(
+        None, description="The curve error that noise leaves at tried conditions."
+    )
+    cross_validated_error: float | None = Field(None, description="At conditions left out in turn.")
+    fit_index: float | None = Field(None, description="Q squared: 1 less the cross-validated error squared.")
     conditions: int = Field(description="How many distinct conditions it was measured at.")
     noise: float = Field(description="The typical standard deviation of a sample, in the response's unit.")
     variation: float | None = Field(description="The same between replicate runs; null without any.")

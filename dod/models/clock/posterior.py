@@ -145,7 +145,7 @@ class Clock:
     def _leave_curves_out(self, fit: Likelihood, samples: Samples) -> tuple[Array, Array]:
         """In closed form, with the warp refitted to first order: otherwise a curve vouches for itself."""
         refit = self._information.whiten(self._trend.T @ self._whitener)
-        noise = fit.noise(fit.standard)
+        noise, missed = fit.noise(fit.standard), fit.values - self._mean(fit.inputs)
         mean = self._mean(Inputs.of(self._region, samples.x, samples.curve, samples.time))
         variance = np.empty_like(mean)
         edges = np.searchsorted(fit.inputs.curve, np.arange(len(samples.x) + 1))
@@ -153,9 +153,11 @@ class Clock:
             kept = slice(start, stop)
             own, lost = self._whitener[start:, kept], refit[:, kept]
             spread = Cholesky.of(own.T @ own - lost.T @ lost).inverse()
-            change = noise[kept] * fit.weights[kept] - spread @ fit.weights[kept]
+            change = missed[kept] - spread @ fit.weights[kept]
             unknown = np.maximum(spread.diagonal() - noise[kept], 1e-3 * noise[kept])
             times, known = samples.time[whole], fit.inputs.time[kept] * self._region.end
             mean[whole] += np.interp(times, known, change)
             variance[whole] = np.interp(times, known, unknown)
+        # A first-order refit runs away where one curve alone fixed a parameter, as at a level tried once.
+        mean = np.clip(mean, fit.values.min() - 0.5, fit.values.max() + 0.5)
         return self._centre + self._scale * mean, self._scale**2 * variance
