@@ -235,6 +235,14 @@ class Study:
             cube.publish(self._ledger, path)
         return path
 
+    def export(self, path: Location) -> Path:
+        """Write every run to a .csv, .xlsx or .zip (zarr) file, which `add` reads back."""
+        from dod.storage.tables import export_bytes
+
+        file = Path(path)
+        file.write_bytes(export_bytes(file.suffix.lower().lstrip("."), self.spec, self.runs(), self.cube))
+        return file
+
     def backup(self, folder: Location) -> Path:
         """Copy the study, even while it is in use, to a folder that `open` takes."""
         if (Path(folder) / FILE).exists():

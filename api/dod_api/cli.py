@@ -15,6 +15,7 @@ COMMANDS = [
     "studies",
     "decisions",
     "compare",
+    "kinetics",
     "sensors",
     "serve",
     "jobs",

@@ -10,23 +10,26 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import InputError
 from dod.kinetics.system import System
-from dod.spec.factor import Factor
+from dod.spec import Factor, Region
 from dod.spec.names import unknown
 
 Numbers = dict[str, Array]  # an input's name -> (runs, 1), or (runs, knots) for a profile
 
 
-def read_conditions(conditions: Any, system: System, factors: Mapping[str, Factor]) -> tuple[int, Numbers]:
-    """The number of runs, and the inputs that they set. A gap takes the mechanism's own value."""
-    count, columns = _by_name(conditions)
-    check_names(list(columns), system, factors)
+def as_numbers(columns: Mapping[str, Any], system: System, factors: Mapping[str, Factor]) -> Numbers:
+    """Those of the `columns` of settings that are factors or inputs. A gap takes the mechanism's own value."""
     numbers = {}
-    for name in columns.keys() & system.inputs.keys():
+    for name, settings in columns.items():
         if name in factors:
-            numbers[name] = factors[name].numbers(list(columns[name]), name)
-        else:
-            numbers[name] = _numbers(columns[name], name, system.defaults.get(name))
-    return count, numbers
+            numbers[name] = factors[name].numbers(list(settings), name)
+        elif name in system.inputs:
+            numbers[name] = _numbers(settings, name, system.defaults.get(name))
+    return numbers
+
+
+def numbers_at(region: Region, x: Array) -> Numbers:
+    numbers = region.numbers(x)
+    return {name: numbers[:, columns] for name, columns in region.columns.items()}
 
 
 def check_names(names: Sequence[Any], system: System, factors: Mapping[str, Factor]) -> None:
@@ -41,7 +44,7 @@ def check_names(names: Sequence[Any], system: System, factors: Mapping[str, Fact
         fit = ", or fit the unknown constants to some runs" if system.unknowns.keys() & missing else ""
         raise InputError(f"The mechanism has no value for {listed}. Give each in the conditions{fit}.")
     if spare:
-        warnings.warn(f"The mechanism does not use {', '.join(map(repr, spare))}.", stacklevel=4)
+        warnings.warn(f"The mechanism does not use {', '.join(map(repr, spare))}.", stacklevel=3)
 
 
 def read_times(times: Any) -> Array:
@@ -56,11 +59,12 @@ def read_times(times: Any) -> Array:
     return numbers
 
 
-def _by_name(conditions: Any) -> tuple[int, dict[Any, Any]]:
+def by_name(conditions: Any) -> tuple[int, dict[Any, Any]]:
+    """The number of runs, and a column of settings for each name."""
     if hasattr(conditions, "columns"):
         if not conditions.columns.is_unique:
             raise InputError("Two columns of the conditions have the same name; drop one.")
-        return len(conditions), {name: column.to_numpy() for name, column in conditions.items()}
+        return len(conditions), dict(zip(conditions.columns, conditions.to_numpy().T, strict=True))
     if not isinstance(conditions, Sequence) or not all(isinstance(run, Mapping) for run in conditions):
         raise InputError("The conditions must be a DataFrame or a list of dicts; [{}] is one run as written.")
     names = dict.fromkeys(name for run in conditions for name in run)

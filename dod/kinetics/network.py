@@ -1,6 +1,5 @@
 """A reaction network that can be simulated."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -10,13 +9,12 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
-from dod.kinetics.conditions import Numbers, read_conditions, read_times
+from dod.kinetics.conditions import Numbers, as_numbers, by_name, check_names, read_times
 from dod.kinetics.scheme import build_system
-from dod.kinetics.scope import Setting
 from dod.kinetics.solver.control import STATUS, Accuracy
 from dod.kinetics.system import System
 from dod.kinetics.terms import PIECE, TIME, Graph, Term
-from dod.spec import Factor, Spec, load_spec
+from dod.spec import Spec, load_spec
 from dod.spec.mechanism import Mechanism
 from dod.spec.names import unknown
 from dod.spec.section import validated
@@ -43,18 +41,16 @@ class Network:
         spec = load_spec(spec)
         if spec.mechanism is None:
             raise InputError(f"The study {spec.name!r} has no [mechanism]; add one to its spec.")
-        return cls.from_source(
-            "study", spec.model_dump_json(include={"mechanism", "factors", "responses", "time"})
-        )
+        return cls._from_source("study", spec.model_dump_json())
 
     @classmethod
     def from_sbml(cls, path: str | os.PathLike[str]) -> Self:
         from dod.kinetics.sbml.document import read_text
 
-        return cls.from_source("sbml", read_text(path))
+        return cls._from_source("sbml", read_text(path))
 
     @classmethod
-    def from_source(cls, kind: str, text: str) -> Self:
+    def _from_source(cls, kind: str, text: str) -> Self:
         network = cls.__new__(cls)
         network.__setstate__((kind, text))
         return network
@@ -64,7 +60,8 @@ class Network:
 
     def __setstate__(self, source: tuple[str, str]) -> None:
         self.source = source
-        self.system, self.factors = _read(*source)
+        self.system, self.spec = _read(*source)
+        self.factors = self.spec.factors if self.spec else {}
 
     def __repr__(self) -> str:
         return f"<Network of {len(self.species)} species: {', '.join(self.species):.80}>"
@@ -98,12 +95,10 @@ class Network:
         `outputs` picks species, and also definitions, profiles or `volume`. A run that fails is NaN from there
         on, and the coordinate `status` says why.
         """
-        times, names, accuracy = (
-            read_times(times),
-            self.checked_outputs(outputs),
-            Accuracy(rtol, atol, max_steps),
-        )
-        count, numbers = read_conditions(conditions, self.system, self.factors)
+        times, names = read_times(times), self.checked_outputs(outputs)
+        count, columns = by_name(conditions)
+        check_names(list(columns), self.system, self.factors)
+        numbers, accuracy = as_numbers(columns, self.system, self.factors), Accuracy(rtol, atol, max_steps)
         if count * len(times) * len(names) > MAX_VALUES:
             raise LimitError(f"The result would hold over {MAX_VALUES:,} values; use dod.kinetics.sweep.")
         values, outcomes = self.at_times(numbers, count, times, names, accuracy)
@@ -172,17 +167,13 @@ def _labelled(values: Array, outcomes: Array, times: Array, names: list[str]) ->
 
 
 @lru_cache(REMEMBERED)
-def _read(kind: str, text: str) -> tuple[System, dict[str, Factor]]:
+def _read(kind: str, text: str) -> tuple[System, Spec | None]:
     if kind == "sbml":
         from dod.kinetics.sbml.model import read_model
 
-        return read_model(text), {}
-    if kind == "mechanism":
-        return build_system(Mechanism.model_validate_json(text), None), {}
-    study = json.loads(text)
-    factors = {name: Factor.model_validate(factor) for name, factor in study["factors"].items()}
-    setting = Setting(factors, list(study["responses"]), study["time"]["end"])
-    return build_system(Mechanism.model_validate(study["mechanism"]), setting), factors
+        return read_model(text), None
+    spec = Spec.model_validate_json(text) if kind == "study" else None
+    return build_system(spec and spec.mechanism or Mechanism.model_validate_json(text), spec), spec
 
 
 @lru_cache(REMEMBERED)

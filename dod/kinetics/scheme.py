@@ -6,21 +6,22 @@ from collections.abc import Iterable
 from dod.errors import InputError, LimitError
 from dod.kinetics.equations import read_equation
 from dod.kinetics.mass_action import arrhenius_warmth, mass_action, name_constants
-from dod.kinetics.scope import Scope, Setting
+from dod.kinetics.scope import Scope
 from dod.kinetics.system import MAX_STATES, Jump, System
 from dod.kinetics.terms import TIME, Term, Value, Varies, less, select
+from dod.spec import Spec
 from dod.spec.mechanism import Dose, Mechanism
 from dod.spec.names import unknown
 
 
-def build_system(mechanism: Mechanism, setting: Setting | None) -> System:
-    names = {*mechanism.initial, *(setting.responses if setting else ())}
+def build_system(mechanism: Mechanism, study: Spec | None) -> System:
+    names = {*mechanism.initial, *(study.responses if study else ())}
     equations = [read_equation(reaction.equation, names) for reaction in mechanism.reactions]
     reacting = dict.fromkeys(name for equation in equations for name in equation.species)
     species = list(reacting | dict.fromkeys(_added(mechanism)))
     if len(species) > MAX_STATES:
         raise LimitError(f"The mechanism has {len(species):,} species; the limit is {MAX_STATES:,}.")
-    scope = Scope(mechanism, species, setting)
+    scope = Scope(mechanism, species, study)
     pairs = list(zip(mechanism.reactions, equations, strict=True))
     # All constants get their names before any formula is read, so that any formula may use them.
     directions = [name_constants(scope, number, *pair) for number, pair in enumerate(pairs, 1)]
@@ -63,7 +64,7 @@ def _added(mechanism: Mechanism) -> list[str]:
 
 def _check_names(scope: Scope, reacting: Iterable[str]) -> None:
     """A misspelt name would otherwise leave a species at zero, or a response without its mechanism."""
-    responses = scope.setting.responses if scope.setting else []
+    responses = list(scope.study.responses) if scope.study else []
     if idle := [name for name in scope.states if name not in {*reacting, *scope.read, *responses}]:
         raise InputError(
             f"The mechanism adds the {unknown('species', idle[0], reacting)} "

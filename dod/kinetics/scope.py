@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from dod.errors import InputError, LimitError
 from dod.kinetics import schedules
 from dod.kinetics.system import Fitted, Role, unless_given
 from dod.kinetics.terms import TIME, Term, Value, Varies, as_value, maximum, varies
-from dod.spec.factor import Factor
+from dod.spec import Spec
 from dod.spec.levels import parse_with_levels
 from dod.spec.mechanism import Amount, Mechanism, Unknown
 from dod.spec.names import unknown
@@ -16,21 +15,15 @@ from dod.spec.names import unknown
 MAX_NESTING = 30  # of definitions that use other definitions
 
 
-@dataclass(frozen=True)
-class Setting:
-    """What a study tells its mechanism. Without a study, any name that is not defined is a factor."""
-
-    factors: dict[str, Factor]
-    responses: list[str]
-    end: float
-
-
 class Scope:
-    """Turns formulas into terms, and collects the inputs that they turn out to need."""
+    """Turns formulas into terms, and collects the inputs that they turn out to need.
 
-    def __init__(self, mechanism: Mechanism, species: Iterable[str], setting: Setting | None) -> None:
-        self.mechanism, self.setting = mechanism, setting
-        self.factors = setting.factors if setting else {}
+    Without a study, any name that the mechanism does not define is taken for a factor.
+    """
+
+    def __init__(self, mechanism: Mechanism, species: Iterable[str], study: Spec | None) -> None:
+        self.mechanism, self.study = mechanism, study
+        self.factors = study.factors if study else {}
         self.states = {name: Term(Varies.FREELY) for name in species}
         self.inputs: dict[str, list[Term]] = {}
         self.defaults: dict[str, float] = {}
@@ -138,7 +131,7 @@ class Scope:
 
     def _factor(self, name: str) -> Value:
         factor = self.factors.get(name)
-        if self.setting and not factor and name not in self.inputs:
+        if self.study and not factor and name not in self.inputs:
             problem = unknown("name", name, [*self.factors, *self._declared, *self.inputs])
             raise InputError(
                 f"The mechanism uses the {problem} (To fit it, give `parameters` {name} = {{}}.)"
@@ -146,8 +139,8 @@ class Scope:
         knots = self.inputs.setdefault(
             name, [Term(Varies.NEVER) for _ in range(factor.width if factor else 1)]
         )
-        if self.setting and factor and factor.profile:
-            return schedules.of_factor(factor, knots, self.setting.end)
+        if self.study and factor and factor.profile:
+            return schedules.of_factor(factor, knots, self.study.time.end)
         return knots[0]
 
 

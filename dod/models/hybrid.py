@@ -7,12 +7,13 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import ConflictError
-from dod.kinetics.calibration.posterior import STARTS, Posterior, fit_constants
+from dod.kinetics.calibration.posterior import Posterior, fit_constants
 from dod.kinetics.calibration.problem import Measured, Problem
-from dod.kinetics.conditions import Numbers
+from dod.kinetics.conditions import Numbers, numbers_at
 from dod.kinetics.network import Network
 from dod.models.candidate import Candidate, Samples
 from dod.models.clock import fit_clock
+from dod.records.calibration import STARTS
 from dod.spec import Region, Spec
 
 
@@ -40,12 +41,7 @@ def fit_mechanism(spec: Spec, samples: Mapping[str, Samples], starts: int = STAR
         for i, part in enumerate(parts)
     ]
     measured = Measured(*map(np.concatenate, zip(*columns, strict=True)))
-    return fit_constants(Problem.of(network, _numbers(spec.region, x), names, measured), starts, spec.seed)
-
-
-def _numbers(region: Region, x: Array) -> Numbers:
-    numbers = region.numbers(x)
-    return {name: numbers[:, columns] for name, columns in region.columns.items()}
+    return fit_constants(Problem.of(network, numbers_at(spec.region, x), names, measured), starts, spec.seed)
 
 
 class Hybrid:
@@ -61,7 +57,7 @@ class Hybrid:
         misfit = replace(samples, value=residuals)
         self.correction = fit_clock(misfit, region) if posterior.systematic[index] else None
         # The correction's own variance covers the misfit, which leaves the constants only what noise gives them.
-        self._doubt = 1 / max(posterior.mean_squares[index], 1) if self.correction else 1.0
+        self._doubt = 1 / max(posterior.noise_factors[index], 1) if self.correction else 1.0
 
         shift, variance = (part[own] for part in posterior.held_out)
         mean, more = self.correction.held_out if self.correction else (0.0, 0.0)
@@ -95,4 +91,6 @@ class Hybrid:
     def _simulated(self, what: Callable[[Numbers, Array, str], Array], x: Array, times: Array) -> Array:
         # Always to the end, so that a value does not depend on which other times are asked for.
         ascending, order = np.unique(np.append(times, self._region.end), return_inverse=True)
-        return what(_numbers(self._region, x), np.tile(ascending, (len(x), 1)), self._response)[:, order[:-1]]
+        return what(numbers_at(self._region, x), np.tile(ascending, (len(x), 1)), self._response)[
+            :, order[:-1]
+        ]

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+STARTS, MOST_STARTS = 32, 10_000  # of the search
+
 
 class Constant(BaseModel):
     value: float

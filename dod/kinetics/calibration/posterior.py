@@ -8,16 +8,15 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import ConflictError
 from dod.kinetics.calibration.problem import NUDGE, Problem, nudged
-from dod.kinetics.calibration.search import NOISE_BELIEF, search
+from dod.kinetics.calibration.search import NOISE_BELIEF, mean_squares, search
 from dod.kinetics.conditions import Numbers
 
-STARTS = 32
 AS_GOOD = 3.0  # in log probability: the data do not rule out a fit this close to the best
 SIGNIFICANT = 3.0  # standard errors
 MOST_CORRELATION = 0.9
 
 
-def fit_constants(problem: Problem, starts: int = STARTS, seed: int = 0) -> "Posterior":
+def fit_constants(problem: Problem, starts: int, seed: int) -> "Posterior":
     z, costs = search(problem, starts, seed)
     if not np.isfinite(costs[0]):
         raise ConflictError(
@@ -48,18 +47,27 @@ class Posterior:
         return np.where(real, np.minimum(correlation, MOST_CORRELATION), 0)
 
     @cached_property
-    def mean_squares(self) -> Array:
-        """(r,) of the misses, allowing for the part of the noise that the fit has absorbed."""
+    def noise_factors(self) -> Array:
+        """(r,) the misses' variance over the noise's first estimate, allowing for what the fit has absorbed."""
         members = self.problem.membership
-        squares, counts = self.misses**2 @ members + NOISE_BELIEF, members.sum(axis=0) + NOISE_BELIEF
-        weighted = self.slopes / (members @ (squares / counts))
+        plain, counts = mean_squares(self.problem, self.misses), members.sum(axis=0) + NOISE_BELIEF
+        weighted = self.slopes / (members @ plain)
         leverage = np.sum(weighted * np.linalg.solve(self._precision(weighted), self.slopes), axis=0)
-        return squares / (counts - leverage @ members)
+        return plain * counts / (counts - leverage @ members)
 
     @property
     def systematic(self) -> Array:
         """(r,) whether the misses are more than noise: they persist, or are far larger."""
-        return (self.persistence > 0) | (self.mean_squares > SIGNIFICANT**2)
+        return (self.persistence > 0) | (self.noise_factors > SIGNIFICANT**2)
+
+    @property
+    def overconfidence(self) -> float:
+        """How many times too small the likelihood takes variances to be.
+
+        It does not know that misses which persist repeat each other, nor that the fit has absorbed some noise.
+        """
+        absorbed = self.noise_factors / mean_squares(self.problem, self.misses)
+        return float(np.max(absorbed * (1 + self.persistence) / (1 - self.persistence)))
 
     @cached_property
     def covariance(self) -> Array:
@@ -90,7 +98,7 @@ class Posterior:
 
     @cached_property
     def _weighted(self) -> Array:
-        return self.slopes / self.mean_squares[self.problem.samples.response]
+        return self.slopes / self.noise_factors[self.problem.samples.response]
 
     def _precision(self, weighted: Array) -> Array:
         return weighted @ self.slopes.T + np.eye(len(self.z))

@@ -37,12 +37,13 @@ def cost(problem: Problem, z: Array, misses: Array) -> Array:
     """Minus the log posterior, with the size of each response's noise integrated out."""
     counts = problem.membership.sum(axis=0) + NOISE_BELIEF
     with np.errstate(all="ignore"):
-        total = np.log(_mean_squares(problem, misses)) @ counts + np.sum(z**2, axis=-1)
+        total = np.log(mean_squares(problem, misses)) @ counts + np.sum(z**2, axis=-1)
     return np.where(np.isnan(total), np.inf, total / 2)
 
 
-def descend(problem: Problem, start: Array, steps: int) -> Array:
-    """Where each of the starts (b, p) gets to."""
+def descend(problem: Problem, start: Array, steps: int, held: Array | None = None) -> Array:
+    """Where each of the starts (b, p) gets to, without moving the constants that are `held` (b, p)."""
+    held = np.zeros(start.shape, bool) if held is None else held
     z, damping, active = start.copy(), np.full(len(start), 10.0), np.arange(len(start))
     for _ in range(steps):
         misses, slopes = problem.linearise(z[active])
@@ -51,13 +52,12 @@ def descend(problem: Problem, start: Array, steps: int) -> Array:
         if not len(active):
             break
         dampings = damping[active, None] * TRIALS
-        trials, trial_costs = _trials(problem, z[active], misses, slopes, dampings)
+        trials, trial_costs = _trials(problem, z[active], misses, slopes, dampings, held[active])
         rows, best = np.arange(len(active)), trial_costs.argmin(axis=1)
         gain = costs - trial_costs[rows, best]
         z[active[gain > 0]] = trials[rows, best][gain > 0]
-        damping[active] = np.where(gain > 0, dampings[rows, best % len(TRIALS)], 100 * dampings[:, -1]).clip(
-            0.1
-        )
+        best_damping = dampings[rows, best % len(TRIALS)].clip(0.1)
+        damping[active] = np.where(gain > 0, best_damping, 100 * dampings[:, -1])
         active = active[np.where(gain > 0, (gain > SETTLED) | (damping[active] > 10), damping[active] < 1e7)]
         if not len(active):
             break
@@ -70,20 +70,23 @@ def _heats(problem: Problem, z: Array) -> Array:
     return z
 
 
-def _mean_squares(problem: Problem, misses: Array) -> Array:
+def mean_squares(problem: Problem, misses: Array) -> Array:
+    """(..., r) of each response's misses, drawn a little towards 1."""
     return (misses**2 @ problem.membership + NOISE_BELIEF) / (problem.membership.sum(axis=0) + NOISE_BELIEF)
 
 
-def _trials(problem: Problem, z: Array, misses: Array, slopes: Array, dampings: Array) -> tuple[Array, Array]:
+def _trials(
+    problem: Problem, z: Array, misses: Array, slopes: Array, dampings: Array, held: Array
+) -> tuple[Array, Array]:
     """Points (b, 2 t, p) and their costs: a step for each of t dampings, and each step again with a correction.
 
     Constants that trade off lie in a curved valley, which a straight step leaves. The correction takes back
     what the step got wrong, like the geodesic acceleration of Transtrum and Sethna (2012).
     """
     low, high = problem.bounds
-    weighted = slopes / _mean_squares(problem, misses)[:, None, problem.samples.response]
+    weighted = slopes / mean_squares(problem, misses)[:, None, problem.samples.response]
     downhill = np.einsum("bpn,bn->bp", weighted, misses) - z
-    pinned = np.where(downhill > 0, z >= high, z <= low)
+    pinned = held | np.where(downhill > 0, z >= high, z <= low)
     diagonal = 1 + dampings[..., None] + 1e15 * pinned[:, None]
     curvature = (weighted @ slopes.swapaxes(1, 2))[:, None] + diagonal[..., None] * np.eye(z.shape[1])
 

@@ -4,32 +4,26 @@ import math
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import stdtrit
 
 from dod.arrays import Array
+from dod.kinetics.calibration.intervals import intervals
 from dod.kinetics.calibration.posterior import Posterior
 from dod.records.calibration import Calibration, Constant, ResponseFit
 
-WIDEST = math.log(4)  # a constant is determined if its interval lies within this factor of its value
+WIDEST = math.log(10)  # a constant is determined if its interval spans less than this factor
 LEAST_GAIN = 0.5  # and its standard deviation is below this share of the prior's
 LINKED = 0.4  # the correlation from which two undetermined constants stand in for each other
 
 
 def summarise(posterior: Posterior) -> Calibration:
     problem, z = posterior.problem, posterior.z
-    names, priors = np.array(list(problem.priors), dtype=object), problem.priors.values()
+    names, (low, high) = np.array(list(problem.priors), dtype=object), intervals(posterior)
+    differs = (posterior.rivals < low) | (posterior.rivals > high)  # (b, p): they lie in another valley
+    ends = np.vstack([low, high, *(end + posterior.rivals[differs.any(axis=1)] - z for end in (low, high))])
+    lower, upper = problem.constants(np.clip([ends.min(axis=0), ends.max(axis=0)], *problem.bounds))
+    log_width = (high - low) * [prior.spread * prior.logarithmic for prior in problem.priors.values()]
     deviation = np.sqrt(posterior.covariance.diagonal())
-    reach = stdtrit(max(len(posterior.misses) - len(z), 2), 0.975) * deviation
-    differs = (
-        np.abs(posterior.rivals - z) > 2 * reach
-    )  # (b, p): another valley, which the curvature cannot see
-    ends = np.vstack([z, posterior.rivals[differs.any(axis=1)]])
-    lower, upper = (
-        problem.constants(np.clip(edge, *problem.bounds))
-        for edge in (ends.min(axis=0) - reach, ends.max(axis=0) + reach)
-    )
-    log_reach = reach * [prior.spread * prior.logarithmic for prior in priors]
-    vague = (log_reach > WIDEST) | (deviation > LEAST_GAIN) | differs.any(axis=0)
+    vague = (log_width > WIDEST) | (deviation > LEAST_GAIN) | differs.any(axis=0)
     linked = (np.abs(posterior.covariance) > LINKED * np.outer(deviation, deviation)) | (differs.T @ differs)
     groups = [names[members].tolist() for members in _groups(linked, vague)]
 
