@@ -12,7 +12,7 @@ from dod.surrogates import GeneticSearchCV, RBFNetwork
 
 
 def simulate(count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
-    """Darcy's law through a cake of sludge. Three more readings follow the three that matter."""
+    """Darcy's law through a cake of sludge. Three more readings mostly follow the sludge."""
     sludge, pressure, temperature = rng.uniform([4, 15, 12], [12, 45, 32], (count, 3)).T
 
     def scatter(share: float) -> np.ndarray:
@@ -23,8 +23,8 @@ def simulate(count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.nda
         "pressure": pressure,
         "temperature": temperature,
         "oxygen demand": 45 * sludge * scatter(0.15),
-        "resistance": (2 + 0.1 * pressure) * scatter(0.1),
-        "dissolved oxygen": (5 - 0.1 * temperature) * scatter(0.12),
+        "viscosity": (1 + 0.5 * sludge) * scatter(0.12),
+        "dissolved oxygen": (5 - 0.3 * sludge) * scatter(0.15),
     }
     flux = 3 * pressure * np.exp(0.024 * (temperature - 20)) / (2 + 0.06 * sludge * np.sqrt(pressure))
     return pd.DataFrame(readings), flux * scatter(0.015)

@@ -18,6 +18,7 @@ _NEIGHBOURS = 8
 _SIGMAS = 6.0
 _TAMED_SIGMAS = 4.0
 _FLOOR = 0.15  # of the target's spread: on exact data, a miss of a few of these is the guess's fault
+_OVERSHOOT = 7.0  # times its guess, from the median; a slipped decimal point gives ten or more
 _SKEW, _TAILS = 1.5, 2.5  # ratios of quantile ranges, which are 1 and 1.9 for a normal distribution
 _GAP = 1.6  # the mildest outlier must be this many times further out than the wildest good row
 
@@ -90,6 +91,7 @@ def _contradicted(x: Array, y: Array) -> dict[int, float]:
     relevance = np.abs(views[1].T @ standardised(rankdata(y)[:, None]))[:, 0] / len(y)
     near = _neighbours(views[1] * np.sqrt(0.3 + relevance))
     surprise, expected = _surprise(views, y, near)
+    surprise[_overshoots(y, expected)] = 0
     if surprise.max() > _SIGMAS and (tamed := _tamed(y)) is not y:
         surprise = np.minimum(surprise, _SIGMAS / _TAMED_SIGMAS * _surprise(views, tamed, near)[0])
     order = np.argsort(-surprise, kind="stable")[: int(_MAX_SHARE * len(y)) + 1]
@@ -119,10 +121,14 @@ def _surprise(views: list[Array], y: Array, near: Array) -> tuple[Array, Array]:
     alike = _neighbours((scaled - best)[:, None])
     local = [np.quantile(np.abs(best[rows]), 0.7, axis=1) for rows in (near, alike)]
     scatter = np.maximum(np.maximum(*local), max(1.48 * np.median(np.abs(best)), _FLOOR))
-    # The row that is guessed to be among the highest may well be higher still, as nothing lies beyond it.
-    place = (rankdata(scaled - best) - 0.5) / len(y)
-    outward = np.where(best > 0, 1 - place, place) < max(0.03, 4 / len(y))
-    return miss / scatter / np.where(outward, 3, 1), y - spread * best
+    return miss / scatter, y - spread * best
+
+
+def _overshoots(y: Array, expected: Array) -> Array:
+    """Rows guessed to be among the highest that are higher still, or the reverse: guesses lag in a tail."""
+    place, middle = (rankdata(expected) - 0.5) / len(y), np.median(y)
+    outward = np.where(y > expected, 1 - place, place) < max(0.08, 4 / len(y))
+    return outward & (np.abs(y - middle) < _OVERSHOOT * np.abs(expected - middle))
 
 
 def _guess(x: Array, y: Array, kernel: str) -> Array:

@@ -30,6 +30,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
         (self.y_mean_,), (self.y_scale_,) = mean_and_scale(target[:, None])
         with one_thread():
             self._fit((x - self.x_mean_) / self.x_scale_, (target - self.y_mean_) / self.y_scale_)
+        self.y_scale_ *= target.min() < target.max()  # a constant is predicted exactly
         return self
 
     def predict(self, X: ArrayLike) -> Array:

@@ -27,6 +27,7 @@ from dod.surrogates import (
     surrogate_class,
 )
 from dod.surrogates.base import climb
+from dod.surrogates.scaling import standardised
 
 # The checks fit each estimator some fifty times, so these search less than the defaults do.
 QUICK = [
@@ -72,7 +73,7 @@ def test_repeated_conditions(kind):
 @pytest.mark.parametrize("model", QUICK[:-1], ids=name_of)
 @pytest.mark.parametrize("x", [[[1, 2]], [[1, 2]] * 4, [[0, 2], [1, 2], [2, 2], [3, 2]]])
 def test_nothing_varies(model, x):
-    assert clone(model).fit(x, [0.3] * len(x)).predict([[1, 2], [9, 9]]) == pytest.approx(0.3, abs=0.01)
+    assert clone(model).fit(x, [0.3] * len(x)).predict([[1, 2], [9, 9]]) == pytest.approx(0.3)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,8 @@ def test_svr_matches_scikit_learn(kernel, theirs, offset):
 def test_forest_matches_scikit_learn():
     (x, y), fresh = map(scale, surface(50)), scale(surface(30, 1)[0])
     theirs = ensemble.ExtraTreesRegressor(5, min_samples_leaf=2, max_leaf_nodes=2000, random_state=0)
-    assert Forest(5, "random", 2).fit(x, y).predict(fresh) == pytest.approx(theirs.fit(x, y).predict(fresh))
+    theirs.fit(standardised(x), standardised(y))  # to the last bit, which decides between equally good cuts
+    assert Forest(5, "random", 2).fit(x, y).predict(fresh) == pytest.approx(theirs.predict(fresh))
 
 
 def test_rbf_network_stops_at_its_goal_or_its_size():

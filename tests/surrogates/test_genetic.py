@@ -112,7 +112,8 @@ def test_workers_change_nothing(monkeypatch):
 
     alone = results()
     monkeypatch.setattr(parallel, "TASK_SECONDS", 1e-6)  # so that even this little work travels
-    local = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    local = {"processes": False, "host": "127.0.0.1", "protocol": "tcp://"}
+    local |= dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         Client(cluster, set_as_default=False) as client,

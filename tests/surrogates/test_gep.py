@@ -18,8 +18,8 @@ X = np.random.default_rng(0).uniform(0.5, 2, (60, 2))
 UNSCALED = np.array([[1.0, 0.0]] * 4)
 
 
-def genome(functions=tuple(FUNCTIONS.values())):
-    return FormulaGenome(functions, np.array([0.5, 0.5]), 3, 5, 2, 0.5, 0.5)
+def genome(functions=None):
+    return FormulaGenome(functions or tuple(FUNCTIONS.values()), np.array([0.5, 0.5]), 3, 5, 2, 0.5, 0.5)
 
 
 def rows_for(y):

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from dod.arrays import Array
 from dod.designs.folds import Fold
+from dod.errors import InputError
 from dod.parallel import run_tasks
 
 Settings = dict[str, Any]
@@ -40,8 +41,8 @@ class Course:
     def run(self, settings: Settings, cutoffs: Array) -> Trial:
         """Score fold after fold, and stop once the mean so far is below that fold's cutoff."""
         start, scores = time.perf_counter(), []
-        model = clone(self.estimator).set_params(**clone(settings, safe=False))
         try:
+            model = clone(self.estimator).set_params(**clone(settings, safe=False))
             for (fit, check), cutoff in zip(self.folds, cutoffs, strict=True):
                 fitted = clone(model).fit(*self._rows(fit, fit))
                 scores.append(self.scorer(fitted, *self._rows(check, fit)))
@@ -79,6 +80,14 @@ class Race:
         """The trials that were scored on every fold, in the order they were run."""
         folds = len(self.course.folds)
         return [t for t in self.trials.values() if len(t.scores) == folds and np.isfinite(t.scores).all()]
+
+    def require_a_finisher(self) -> None:
+        if self.finished():
+            return
+        failure = next((trial.failure for trial in self.trials.values() if trial.failure), None)
+        if isinstance(failure, ValueError | None):
+            raise InputError(f"No setting could be scored: {failure or 'every score is NaN'}") from failure
+        raise failure
 
     def _leaders(self) -> Array:
         """(up to _LEADERS, folds): their mean scores over the first 1, 2, 3... folds."""

@@ -144,11 +144,7 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
         )
         history = []
         for generation in islice(generations, self.generations):
-            if not race.finished():
-                failure = next((trial.failure for trial in race.trials.values() if trial.failure), None)
-                raise InputError(
-                    f"No setting could be scored: {failure or 'every score is NaN'}"
-                ) from failure
+            race.require_a_finisher()
             history.append(generation.errors[0])
             report("generations", len(history), self.generations)
         return np.array(history)

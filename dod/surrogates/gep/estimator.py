@@ -27,7 +27,7 @@ from dod.surrogates.gep.symbols import FUNCTIONS
 from dod.surrogates.gep.writing import Writer, plus
 from dod.surrogates.scaling import mean_and_scale
 
-_CHUNK = 100  # individuals scored in one piece of work
+_CHUNK = 50  # individuals scored in one piece of work
 _PATIENCE = 12  # generations spent looking for a shorter formula, once one fits exactly
 _MARGIN = 0.05  # of each input's range: how far past the rows a formula must still be defined
 _POLISH_ROWS = 10_000
@@ -48,17 +48,17 @@ class GEP(RegressorMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        genes: int = 5,
-        head: int = 7,
+        genes: int = 8,
+        head: int = 9,
         functions: Sequence[str] = tuple(FUNCTIONS),
-        population: int = 200,
-        generations: int = 60,
-        mutation: float = 1.5,
+        population: int = 100,
+        generations: int = 70,
+        mutation: float = 1.2,
         transposition: float = 0.1,
         recombination: float = 0.2,
         selection: str = "tournament",
-        elite: int = 4,
-        tuning_steps: int = 3,
+        elite: int = 2,
+        tuning_steps: int = 4,
         parsimony: float = 1.0,
         max_rows: int = 400,
         max_seconds: float | None = None,

@@ -49,7 +49,7 @@ def score(chromosomes: Array, rows: Rows, steps: int, parsimony: float) -> Score
     return scored
 
 
-# numba's cache watches only this file: after editing a function that this one calls, touch this file too.
+# numba's cache watches only this file: after editing a function that this one calls, delete __pycache__.
 @njit(**OPTIONS, cache=True, nogil=True)
 def _score_all(
     scored: Scored, rows: Rows, steps: int, parsimony: float, nodes: Nodes, link: Link, step: _Step
