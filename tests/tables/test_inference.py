@@ -78,6 +78,8 @@ def test_public_exports(public_data):
     assert plate.runs[1].data["time"][1] == pytest.approx(4208 / 3600)
     with pytest.raises(InputError, match="table of conditions"):
         infer_spec(plate, "s")
+    wells = read_runs(public_data / "exports/plate_epoch_semicolon.csv", factors="well")
+    assert infer_spec(wells, "s").factors["well"].levels[:2] == ["A1", "A2"]
     reactors = read_runs(public_data / "exports/pioreactor_od.csv", run="pioreactor_unit")
     assert (len(reactors.runs), sum(len(run.data["od_reading"]) for run in reactors.runs)) == (4, 2000)
 

@@ -78,6 +78,9 @@ LAYOUTS = {
         conditions=csv(CONDITIONS),
     ),
     "column a run": lambda: read(WIDE, conditions=csv(CONDITIONS)),
+    "column a run and response": lambda: read(
+        WIDE.replace("a,b", "a product,Product_b (M)"), conditions=csv(CONDITIONS)
+    ),
     "conditions over columns": lambda: read("temperature,50,70\nsolvent,THF,MeCN\n" + WIDE),
     "conditions under the header": lambda: read(
         WIDE.replace("b\n", "b\ntemperature,50,70\nsolvent,THF,MeCN\n")

@@ -73,7 +73,8 @@ def fit(
     layout = {"conditions": conditions, "sheet": sheet, "decimal": decimal}
     name = out.absolute().name if is_folder_name(out.absolute().name) else "study"
     with working("Reading"):
-        described, imported = importing.read_study(table, name, spec and load_spec(spec), options | layout)
+        given = load_spec(spec) if spec else None
+        described, imported = importing.read_study(table, name, given, options | layout)
     if not as_json:
         _show_notes(imported.notes)
         _show_spec(described, len(imported.runs))

@@ -73,7 +73,7 @@ def _books(spec: Spec, **entries: str | None) -> dict[str, str | None]:
 
 
 def _settings(spec: Spec, settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, factor in spec.factors.items():
         if name in settings and factor.profile:
             knots = factor.numbers([settings[name]], name)[0]

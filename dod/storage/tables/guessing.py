@@ -7,6 +7,7 @@ import pandas as pd
 
 from dod.errors import InputError
 from dod.storage.tables.headers import matching, plain_name, time_headers, words
+from dod.storage.tables.notes import listed
 from dod.storage.tables.pieces import Piece
 from dod.storage.tables.roles import BOOKKEEPING, Quantity, Wanted, named
 from dod.storage.tables.table import Table
@@ -15,9 +16,13 @@ from dod.storage.tables.table import Table
 def with_roles(pieces: list[Piece], wanted: Wanted) -> Wanted:
     """Checks the columns that were named, and chooses those that were not."""
     tables = [piece.table for piece in pieces]
-    for name in wanted.names():
-        if not any(table.find(name) for table in tables):
-            tables[0].column(name)
+    for quantity in wanted.quantities():
+        if not any(table.find(quantity.name) for table in tables):
+            is_factor, headers = quantity in (wanted.factors or []), listed(tables[0].headers, 30)
+            raise InputError(
+                f"{tables[0].name} has no column {quantity.name!r}. Its columns are {headers}."
+                + " If the conditions are in a second table, give it with the conditions option." * is_factor
+            )
     factors, responses = wanted.factors, wanted.responses
     if factors is None or responses is None:
         steady, changing = _steady_and_changing(pieces, wanted)

@@ -33,7 +33,8 @@ def infer_spec(imported: Imported, name: str) -> Spec:
     if not imported.factors:
         raise InputError(
             f"The table has {len(runs)} run(s), but no conditions that differ. Name the factors, or give "
-            "a table of conditions with a row for each run and a column for each factor."
+            "a table of conditions with a row for each run and a column for each factor. To look at a plate "
+            "without them, name `well` as the factor."
         )
     settings = {factor: [run.conditions[factor] for run in runs] for factor in imported.factors}
     factors = {

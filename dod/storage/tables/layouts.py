@@ -73,6 +73,8 @@ def _curves(table: Table, time: str, wanted: Wanted, listed_runs: set[str], seve
         return [Piece(table, labels, time, run), *_facts_above(table, labels, wanted)]
     if wanted.run is not None and not (several or listed_runs):
         table.column(wanted.run)
+    if pieces := wide.column_a_run_and_response(table, time, wanted, listed_runs):
+        return pieces
     if response := wide.response_of_columns(table, time, wanted, listed_runs, several):
         return wide.column_a_run(table, time, response, wanted, listed_runs)
     # Named after the sheet or the file, they cannot be mistaken for the runs 1, 2, 3 of another table.

@@ -55,7 +55,7 @@ def find_outline(grid: Grid) -> Outline | None:
             Caution(f"Cells are missing from {lines_in_words(short)}: the last columns count as empty.")
         )
     _refuse_overflow(grid, filled, rows, headers)
-    columns = [index for index, used in enumerate(filled[rows].any(axis=0)) if used or headers[index]]
+    columns = [index for index, header in enumerate(headers) if header or filled[rows, index].any()]
     order = columns + sorted(set(range(len(headers))) - set(columns))
     above = [[cells[index] for index in order] for cells in map(head.row, range(top))]
     names = [headers[index] or f"column {index + 1}" for index in columns]
@@ -125,8 +125,8 @@ def _headers(head: Grid, header: int | None, start: int) -> list[str]:
 
 def _names_from_title(head: Grid, start: int) -> list[str]:
     """Bare numbers take their names from a title that lists as many, such as "flow data (u1,u2,y)"."""
-    used = head.filled()[start:].any(axis=0)
-    names = [f"column {index + 1}" for index in range(used.sum())]
+    used = [column[start:].null_count < len(column) - start for column in head.columns]
+    names = [f"column {index + 1}" for index in range(sum(used))]
     for row in range(start):
         for found in re.findall(r"\w+(?:, ?\w+)+", ",".join(filter(None, head.row(row)))[:2000]):
             if found.count(",") + 1 == len(names):

@@ -48,6 +48,8 @@ def settings_in(
         )
     if not columns:
         return {}
+    if factor.span is None and not all(part.table.holds_numbers(header) for part, header in columns):
+        factor = replace(factor, is_label=True)
     stated = [(part, header) for part, header in columns if part.times is None]
     values = _one_for_each_run(stated, factor, labels, wanted) if stated else {}
     # What a table of conditions states outranks what was logged beside the curves.
@@ -91,8 +93,6 @@ def _refusal(columns: list[Column], cell: tuple[int, int], reason: str) -> Input
 
 def _one_for_each_run(columns: list[Column], factor: Quantity, labels: list[str], wanted: Wanted) -> Settings:
     is_text = factor.is_label or bool(factor.levels)
-    if factor.span is None:
-        is_text = is_text or not all(part.table.holds_numbers(header) for part, header in columns)
     cells = _cells(columns, factor, _levels if is_text else numbers_in)
     first = cells.drop_duplicates("run").set_index("run")["value"]
     odd = cells["value"] != cells["run"].map(first)
@@ -135,7 +135,7 @@ def _levels(table: Table, header: str, factor: Quantity) -> NDArray[Any]:
     if not factor.levels:
         # THF and thf are one level, but Co and CO are two.
         spellings: dict[str, str] = {}
-        alike = [key(cell) if len(cell) > 2 and not factor.is_label else cell for cell in cells]
+        alike = [key(cell) if len(cell) > 2 else cell for cell in cells]
         return np.array([*map(spellings.setdefault, alike, cells), None], object)[codes]
     rows = np.flatnonzero(codes >= 0)[np.unique(codes[codes >= 0], return_index=True)[1]]
     numbers = numbers_in(table, header, factor) if table.is_numeric(header) else np.full(len(codes), np.nan)

@@ -2,17 +2,16 @@
 
 import io
 import os
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile, ZipFile
+from typing import Any, TypeAlias
+from zipfile import ZipFile
 
 import pandas as pd
-import pyarrow as pa
 
-from dod.errors import InputError
+from dod.errors import DodError, InputError
 from dod.storage.tables.delimited import read_delimited
 from dod.storage.tables.grid import Grid
 from dod.storage.tables.limits import check_limit, check_shape
@@ -24,7 +23,7 @@ from dod.storage.tables.workbook import read_workbook, read_xlsx
 
 RUNS_IN_ARCHIVE = "runs.csv"  # of an exported cube
 
-Source = str | os.PathLike[str] | Upload | pd.DataFrame | Mapping[str, Any]
+Source: TypeAlias = str | os.PathLike[str] | Upload | pd.DataFrame | Mapping[str, Any]
 
 
 def read_table(source: Source, *, sheet: str | None = None, decimal: str | None = None) -> Table:
@@ -69,12 +68,13 @@ def _open(source: Source, sheet: str | None) -> tuple[str, list[Grid] | list[pd.
             raise InputError(f"The columns do not make a table: {error}.") from error
     name, content = source if isinstance(source, Upload) else _load(Path(source))
     check_limit(name, "bytes", len(content))
-    if content.startswith(b"PAR1"):
-        return name, [_read_parquet(name, content)]
-    if content.startswith(b"PK\x03\x04"):
-        return name, _read_archive(name, content, sheet)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):  # xls, or an xlsx with a password
-        return name, read_workbook(name, content, sheet)
+    with _damage_refused(name):
+        if content.startswith(b"PAR1"):
+            return name, [_read_parquet(name, content)]
+        if content.startswith(b"PK\x03\x04"):
+            return name, _read_archive(name, content, sheet)
+        if content.startswith(b"\xd0\xcf\x11\xe0"):  # xls, or an xlsx with a password
+            return name, read_workbook(name, content, sheet)
     return name, [read_delimited(name, content)]
 
 
@@ -86,28 +86,36 @@ def _load(path: Path) -> Upload:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a table.") from error
 
 
+@contextmanager
+def _damage_refused(name: str) -> Iterator[None]:
+    """The libraries for binary formats raise errors of every kind on a damaged file."""
+    try:
+        yield
+    except DodError:
+        raise
+    except Exception as error:
+        cause = f"{error!s:.200}"
+        raise InputError(
+            f"{name} is damaged or locked ({cause}). Save it again, with no password."
+        ) from error
+
+
 def _read_parquet(name: str, content: bytes) -> pd.DataFrame:
     import pyarrow.parquet
 
-    try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
-        about = file.metadata
-        check_shape(name, about.num_rows, about.num_columns)
-        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        check_limit(name, "bytes when unpacked", unpacked)
-        return file.read().to_pandas()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} is a damaged Parquet file ({error}). Write it again.") from error
+    file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+    about = file.metadata
+    check_shape(name, about.num_rows, about.num_columns)
+    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    check_limit(name, "bytes when unpacked", unpacked)
+    return file.read().to_pandas()
 
 
-def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid] | list[pd.DataFrame]:
-    try:
-        with ZipFile(io.BytesIO(content)) as archive:
-            check_limit(name, "bytes when unpacked", sum(member.file_size for member in archive.infolist()))
-            if RUNS_IN_ARCHIVE in archive.namelist():
-                return [read_delimited(name, archive.read(RUNS_IN_ARCHIVE))]
-            if "xl/workbook.xml" not in archive.namelist():
-                raise InputError(f"{name} is an archive, but not an xlsx workbook. Save it as xlsx or CSV.")
-            return read_xlsx(name, content, archive, sheet)
-    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{name} is damaged ({error}). Save it again.") from error
+def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid]:
+    with ZipFile(io.BytesIO(content)) as archive:
+        check_limit(name, "bytes when unpacked", sum(member.file_size for member in archive.infolist()))
+        if RUNS_IN_ARCHIVE in archive.namelist():
+            return [read_delimited(name, archive.read(RUNS_IN_ARCHIVE))]
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{name} is an archive, but not an xlsx workbook. Save it as xlsx or CSV.")
+        return read_xlsx(name, content, archive, sheet)

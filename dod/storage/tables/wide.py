@@ -1,4 +1,4 @@
-"""Tables of one response with a column for each run, as plate readers write, or a row for each run."""
+"""Tables with a column for each run, as plate readers write, or a row for each run."""
 
 import re
 from dataclasses import replace
@@ -57,11 +57,29 @@ def column_a_run(
             header
         ] = label
     pieces = [_stacked(table, time, columns, response, unit) for unit, columns in by_unit.items()]
+    for factor in wanted.factors or []:
+        if factor.name.casefold() == "well" and not listed_runs:
+            settings[factor.name] = table.headers
     if settings:
         frame = pd.DataFrame(settings, index=table.headers).loc[list(runs)]
         conditions = table_of_frame(frame, table.name, wanted.decimal)
         pieces.append(Piece(conditions, pd.Series(list(runs.values())), None))
     return pieces
+
+
+def column_a_run_and_response(table: Table, time: str, wanted: Wanted, listed_runs: set[str]) -> list[Piece]:
+    """Headers such as `R1 product` and `product_R2`. Empty if the table is not so."""
+    groups: dict[tuple[str, str | None], dict[str, str]] = {}
+    for response in wanted.responses or []:
+        name = re.escape(response.name)
+        for header in [] if table.find(response.name) else table.headers:
+            found = re.fullmatch(rf"(?i)(.+?)[ _.:-]+{name}|{name}[ _.:-]+(.+)", split_unit(header)[0])
+            label = (found[1] or found[2]) if found else ""
+            if label and (run_key(label) in listed_runs or re.fullmatch(RUN_LIKE, label)):
+                groups.setdefault((response.name, table.units.get(header)), {})[header] = label
+    if groups:
+        wanted.notes.append(f"{table.name} has a column for each run and response.")
+    return [_stacked(table, time, columns, response, unit) for (response, unit), columns in groups.items()]
 
 
 def _run_columns(headers: list[str], listed_runs: set[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import replace
 from zipfile import ZipFile
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from dod.errors import InputError
 from dod.storage.tables.grid import Grid, grid_of_values
@@ -32,14 +32,11 @@ def read_xlsx(name: str, content: bytes, archive: ZipFile, sheet: str | None) ->
 
 def read_workbook(name: str, content: bytes, sheet: str | None) -> list[Grid]:
     """The named sheet, or else every visible one."""
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        check_limit(name, "sheets", len(book.sheet_names))
-        titles = _chosen(name, book, sheet)
-        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
-        rows = {title: cells.to_python(skip_empty_area=False) for title, cells in sheets.items()}
-    except CalamineError as error:
-        raise InputError(f"{name} cannot be opened ({error}). Save it as xlsx with no password.") from error
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    check_limit(name, "sheets", len(book.sheet_names))
+    titles = _chosen(name, book, sheet)
+    sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
+    rows = {title: cells.to_python(skip_empty_area=False) for title, cells in sheets.items()}
     others = [title for title in book.sheet_names if title not in titles]
     notes = [f"Hidden sheets and charts are left out: {listed(others)}."] if others and sheet is None else []
     return [
