@@ -1,6 +1,7 @@
 """The study's description: one structure for a TOML file, a dict and a JSON body."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
@@ -190,4 +191,8 @@ def read_settings(path: str | os.PathLike[str]) -> Any:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it with that encoding.") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
+        # Quoted, the line shows what an editor hides, such as a no-break space from a web page.
+        where = re.search(r"at line (\d+)", str(error))
+        lines = text.split("\n")[int(where[1]) - 1 :] if where else []
+        quoted = f" The line is {lines[0].rstrip()!r:.120}." if lines else ""
+        raise InputError(f"Cannot read {path}: {error}.{quoted}") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dod.records.decisions import Best, DesignSpace, Forecast, Sensitivity
@@ -117,6 +118,12 @@ class RemoteStudy:
 
     def cube(self) -> "xr.Dataset":
         return to_dataset(self._line.get(f"{self._path}/cube"))
+
+    def export(self, path: str | PathLike[str]) -> Path:
+        file = Path(path)
+        kind = file.suffix.lower().lstrip(".").replace("zip", "zarr")
+        file.write_bytes(self._line.send("GET", f"{self._path}/export", params={"format": kind}).content)
+        return file
 
     def _run_path(self, run_id: str) -> str:
         return f"{self._path}/runs/{segment(run_id)}"
