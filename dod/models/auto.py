@@ -13,6 +13,7 @@ from dod.models.transforms import Transform, Transformed
 from dod.spec import Spec
 
 TWO_CLOCKS, ONE_CLOCK = 100, 450  # the most curves for which they repay their cost
+DRSM_CURVES = 8  # with fewer, a polynomial wins by luck and then misses its own runs
 
 
 class Attempt(NamedTuple):
@@ -57,5 +58,7 @@ def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
         clocks = clocks[:1]
     if kind == "clock" or spec.region.profiles:  # the others would let a profile's future change the past
         return clocks
-    others = [*(Attempt("fpca", scale) for scale in scales), Attempt("drsm")]
+    others = [Attempt("fpca", scale) for scale in scales]
+    if len(samples.x) >= DRSM_CURVES:
+        others.append(Attempt("drsm"))
     return others if len(samples.x) > ONE_CLOCK else clocks + others

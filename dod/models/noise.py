@@ -34,7 +34,7 @@ class Scatter:
     def fit(cls, levels: Array, variances: Array) -> "Scatter":
         """From the variances at a few ascending levels of the signal. It grows only if they clearly do."""
         if (
-            variances[-1] < 6 * variances[0]
+            variances[-1] <= 6 * variances[0]
             or levels[-1] < 3 * levels[0]
             or variances[-1] < variances.max() / 2
         ):
@@ -92,7 +92,7 @@ def _share_between_runs(noise: Scatter, run: Array, time: Array, value: Array) -
     rank = min(len(values) - 1, values.shape[1])
     tables = np.concatenate([values[None], pure])
     singular = np.linalg.svd(tables - tables.mean(axis=1, keepdims=True), compute_uv=False)
-    weakest = np.sum(singular[:, rank * 2 // 3 : rank] ** 2, axis=1)
+    weakest = np.sum(singular[:, rank - max(rank // 3, 1) : rank] ** 2, axis=1)
     return float(min(1.0, 1.5 * weakest[0] / weakest[1:].mean())) if rank >= 2 else 1.0
 
 
@@ -107,7 +107,7 @@ def _misses(run: Array, time: Array, value: Array) -> Misses:
         others = start[:, None] + np.arange(neighbours)
         others += others >= index[:, None]
         offset = time[others] - time[index, None]
-        offset /= np.maximum(np.abs(offset).max(axis=1, keepdims=True), 1e-300)
+        offset = offset / np.maximum(np.abs(offset).max(axis=1, keepdims=True), 1e-300)
         terms = min(4, max(neighbours - 1, 2))
         design = np.polynomial.polynomial.polyvander(offset, terms - 1)
         across = design.transpose(0, 2, 1)
@@ -132,6 +132,11 @@ def _strays(misses: Misses, noise: Scatter, run: Array, time: Array, value: Arra
     starts, strays = np.flatnonzero(np.diff(run, prepend=-1)), []
     for suspect in suspects:
         index = misses.index[suspect]
+        near = np.flatnonzero(run[max(index - 2, 0) : index + 3] == run[index]) + max(index - 2, 0)
+        if abs(value[index] - misses.expected[suspect]) < np.ptp(value[near[near != index]]) * (
+            len(near) < 5
+        ):
+            continue  # near an end, a curve that moves this fast may well turn between two samples
         if index in starts:
             # A fast reaction leaves its first sample behind too, but then the runs start alike.
             usual = np.median(value[starts])

@@ -19,7 +19,10 @@ from dod.spec import Region
 SAME_CONDITIONS = 1e-6  # of a factor's range
 SAME_TIME = 1e-3  # of the batch's length
 MOST_SAMPLES, LEAST_EACH, MOST_EACH = 8000, 24, 128  # in all, and for each curve
-WIDE = 1e3  # values that span this ratio, and are resolved at its low end, are judged on their logarithms
+WIDE, RESOLVED = (
+    1e5,
+    0.2,
+)  # values that span this ratio, with noise under this share, are judged as logarithms
 
 
 class Readings(NamedTuple):
@@ -59,11 +62,9 @@ class Prepared:
 
 def prepare(readings: Readings, region: Region, transform: str) -> Prepared:
     """`transform` is the study's setting; "auto" takes logarithms only of values that span many decades."""
-    noise, stray = within_runs(readings.run, readings.time, readings.value)
-    link = _link(readings.value[~stray], noise, transform)
+    link = _link(readings, transform)
     value = link.forward(readings.value)
-    if link.name != "none":
-        noise, stray = within_runs(readings.run, readings.time, value)
+    noise, stray = within_runs(readings.run, readings.time, value)
     strays = [
         Stray(run=readings.ids[readings.run[i]], time=readings.time[i], value=readings.value[i])
         for i in np.flatnonzero(stray)
@@ -85,14 +86,19 @@ def prepare(readings: Readings, region: Region, transform: str) -> Prepared:
     return Prepared(link, samples, noise, total, left_in, strays, blocks if shift.any() else 0)
 
 
-def _link(values: Array, noise: Scatter, transform: str) -> Transform:
+def _link(readings: Readings, transform: str) -> Transform:
+    run, time, values = readings.run, readings.time, readings.value
     sizes = np.abs(values)
-    low, high = np.quantile(sizes, [0.05, 0.95])
-    wide = np.all(values * values[0] > 0) and high > WIDE * low and low**2 > 9 * noise.floor
-    if transform == "auto":
-        transform = "log" if wide else "none"
     top = float(sizes.max() or 1.0)
-    return Transform(transform, max(3 * noise.floor**0.5, 1e-15 * top), 1000 * top)
+    one_sign = np.all(values > 0) or np.all(values < 0)
+    if transform == "auto":
+        low, high = np.quantile(sizes, [0.1, 0.9])
+        wide = one_sign and high > WIDE * low and within_runs(run, time, np.log(sizes))[0].floor < RESOLVED**2
+        transform = "log" if wide else "none"
+    if transform == "none":
+        return Transform()
+    knee = sizes.min() if one_sign else 3 * within_runs(run, time, values)[0].floor ** 0.5
+    return Transform(transform, max(float(knee), 1e-30 * top), 1000 * top)
 
 
 def _fewer(samples: Samples) -> Samples:

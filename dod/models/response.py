@@ -82,7 +82,7 @@ class ResponseModel:
         errors = ", ".join(
             f"{c.model} {c.error:.3g}" for c in sorted(ranked, key=lambda choice: choice.error)
         )
-        return f"{used}{scale}: this mix best predicts conditions that were left out (errors alone: {errors})"
+        return f"{used}{scale}: best at conditions left out in turn (curve error of each alone: {errors})"
 
     def mean(self, x: Array, times: Array) -> Array:
         return self.back(self._blend.mean(x, times))

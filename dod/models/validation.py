@@ -18,7 +18,7 @@ from dod.surrogates.gaussian.kernels import KERNELS
 CURVES, TIMES = 96, 20  # the most that are looked at
 SPANS = (0.12, 0.35)  # how long an error may last, as shares of the batch
 SCALES = np.exp(np.linspace(-3, 3, 19))  # of the model's standard deviation
-NOISES = np.exp(np.linspace(-2.5, 1.5, 17))  # of the noise's variance
+NOISES = np.exp(np.linspace(-2.5, 0.75, 14))  # of the noise's variance, whose first estimate errs upwards
 SPREAD = 0.7  # how much the log of the scale differs from curve to curve
 
 

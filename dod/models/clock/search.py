@@ -25,18 +25,25 @@ def fit_clock(samples: Samples, region: Region, *, lag: bool = False, blocks: Ar
     centre = float(samples.value.mean())
     scale = float(samples.value.std() + np.sqrt(samples.variance.min()))
 
+    # Rounding leaves no trace of the unit, whose last digits the search would otherwise amplify.
+    values, logs = (samples.value - centre) / scale, np.log(samples.variance / scale**2)
+    plain = replace(samples, value=values.round(7), variance=np.exp(logs.round(4)))
     parameters = Parameters(region, samples.x, lag=lag, blocked=blocks is not None)
 
     def likelihood(curves: Array, budget: int, standard: Array) -> Likelihood:
-        part = condense(some_curves(samples, curves), budget)
+        part = condense(some_curves(plain, curves), budget)
         inputs = Inputs.of(region, part.x, part.curve, part.time)
-        values, variance = (part.value - centre) / scale, part.variance / scale**2
         return Likelihood(
-            parameters, standard, inputs, values, variance, None if blocks is None else blocks[curves]
+            parameters,
+            standard,
+            inputs,
+            part.value,
+            part.variance,
+            None if blocks is None else blocks[curves],
         )
 
     start, pace = np.zeros(len(parameters.mean)), parameters.slices["pace"]
-    start[pace] = _rough_pace(samples, settings_of(region, samples.x)) / parameters.deviation[pace]
+    start[pace] = _rough_pace(plain, settings_of(region, samples.x)) / parameters.deviation[pace]
     start[parameters.slices["noise"]] = 0.7  # a blurred start steps over the nearest false alignments
     curves = np.arange(len(samples.x))
     best = _search(likelihood(curves[evenly(len(curves), SEARCH_CURVES)], SEARCH_SAMPLES, start))

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+
+from dod import ConflictError, InputError
+from dod.models import fit
+from dod.models.blend import weigh
+from dod.models.candidate import Samples
+from dod.planning.stopping import assess
+from dod.records.run import Run
+from dod.spec import load_spec
+
+KINDS = ["auto", "clock", "fpca", "drsm", "quadratic", "published"]
+QUARTERS = np.linspace(0, 1, 5)
+
+
+def lines(kind, xs, curves, end=1):
+    """A study of one factor; each curve is (times, values)."""
+    factors = {"x": {"low": 0, "high": 1}}
+    spec = load_spec(
+        {"name": "s", "time": {"end": end}, "factors": factors, "responses": ["y"], "model": {"kind": kind}}
+    )
+    runs = [
+        Run(id=str(i), state="done", conditions={"x": x}, data={"time": list(times), "y": list(values)})
+        for i, (x, (times, values)) in enumerate(zip(xs, curves, strict=True))
+    ]
+    return spec, runs, fit(spec, runs)
+
+
+@pytest.fixture(scope="module")
+def fitted(process):
+    x = process.points(16)
+    runs = process.runs(x, process.noisy(x))
+    return runs, fit(process.spec(), runs)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_repeated_conditions_give_a_value_between_the_replicates(kind):
+    *_, model = lines(kind, [0, 0.5, 0.5, 1], [(QUARTERS, y * QUARTERS) for y in (0, 1, 1.1, 2)])
+    assert 1 <= model.predict([{"x": 0.5}], [1]).value.item() <= 1.1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("count", "slope"), [(1, 1), (4, 1), (10, 1), (4, 0)])
+def test_nothing_varies_and_nothing_is_claimed(kind, count, slope):
+    spec, runs, model = lines(kind, np.linspace(0, 1, count), [(QUARTERS, slope * QUARTERS)] * count)
+    assert np.isfinite(model.predict([{"x": 0.3}]).to_array()).all()
+    assert not assess(spec, runs, model).stop
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_uneven_sampling_gives_one_fit(kind):
+    times = [np.array(t) for t in ([0, 1, 3, 8], [0, 2, 4, 6, 8], [0, 0.5, 7])]
+    *_, model = lines(kind, [0, 0.5, 1], [(t, y * t) for t, y in zip(times, (1, 1.5, 2), strict=True)], end=8)
+    assert model.predict([{"x": 0.5}], [5]).value.item() == pytest.approx(
+        7.5, rel=0.05 if kind == "auto" else 0.25
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_few_samples_do_not_swing_in_the_gap(kind):
+    times = np.array([0, 0.1, 0.2, 10])
+    curves = [(times, y * np.array([0, 0.12, 0.17, 1])) for y in (1, 1.5, 2)]
+    value = lines(kind, [0, 0.5, 1], curves, end=10)[2].predict([{"x": 0.5}]).value
+    assert value.min() > -0.3
+    assert value.max() < 2.5
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_runs_with_one_sample_each_are_fitted(kind):
+    xs = np.linspace(0, 1, 6)
+    *_, model = lines(kind, xs, [([1.0], [2 * x]) for x in xs])
+    assert model.predict([{"x": 0.5}], [1]).value.item() == pytest.approx(1, abs=0.1)
+
+
+def test_bands_cover_the_truth_and_keep_to_the_declared_bound(process, fitted):
+    x = process.points(200, seed=5)
+    band, truth = fitted[1].responses["y"].band(x, process.times), process.truth(x)
+    assert np.mean((band.lower <= truth) & (truth <= band.upper)) > 0.9
+    assert np.median(band.upper - band.lower) < 0.05
+    assert band.lower.min() == 0
+
+
+def test_draws_have_the_stated_mean_and_covariance(process, fitted):
+    response, x, times = fitted[1].responses["y"], process.points(2, seed=5), np.array([1.0, 3.0])
+    joint = response.covariance(x, times).reshape(4, 4)
+    draws = response.joint_draws(x, times, 20_000).reshape(-1, 4)
+    assert draws.mean(axis=0) == pytest.approx(response.mean(x, times).ravel())
+    assert np.cov(draws.T) == pytest.approx(joint, abs=0.05 * joint.max())
+    assert response.draws(x, times, 20_000).var(axis=0) == pytest.approx(
+        response.variance(x, times), rel=0.05
+    )
+
+
+def test_a_change_of_unit_scales_the_bands_and_nothing_else(process, fitted):
+    x, new = process.points(16), process.points(3, seed=5)
+    larger = fit(process.spec(), process.runs(x, 1000 * process.noisy(x))).responses["y"]
+    usual = fitted[1].responses["y"].band(new, process.times)
+    assert np.array(larger.band(new, process.times)) == pytest.approx(
+        1000 * np.array(usual), rel=1e-3, abs=1e-3
+    )
+
+
+def test_the_status_says_what_was_chosen_and_estimates_the_error(process, fitted):
+    status = assess(process.spec(), *fitted)
+    assert (status.stop, status.reason) == (True, "accuracy")
+    assert 0.5 < status.error / process.error(fitted[1].responses["y"]) < 2.5
+    assert "clock" in max(status.responses["y"].candidates, key=lambda choice: choice.weight).model
+    assert "left out" in status.responses["y"].choice
+
+
+def test_a_finer_aim_asks_for_more_runs_until_the_budget_is_spent(process, fitted):
+    status = assess(process.spec(stop={"accuracy": 0.006}), *fitted)
+    assert (status.stop, status.reason) == (False, "learning")
+    assert status.runs_needed > 0
+    assert assess(process.spec(stop={"accuracy": 0.006, "max_runs": 16}), *fitted).reason == "max_runs"
+
+
+def test_noise_that_puts_the_accuracy_out_of_reach_is_named(process):
+    x, spec = process.points(24), process.spec(stop={"accuracy": 0.01})
+    runs = process.runs(x, process.noisy(x, 0.2))
+    status = assess(spec, runs, fit(spec, runs))
+    assert (status.stop, status.reason) == (True, "noise")
+
+
+def test_weights_go_to_the_candidate_that_predicts_and_split_between_opposite_errors():
+    rng = np.random.default_rng(0)
+    values, error = rng.normal(size=(2, 200))
+    samples = Samples(np.zeros((20, 1)), np.arange(200) // 10, np.zeros(200), values, np.full(200, 1e-6), 1.0)
+    poor, refitted = values + 5 * rng.normal(size=200), np.ones(3, dtype=bool)
+    assert weigh(samples, np.array([values + error, values - error, poor]), refitted, 1e-6) == pytest.approx(
+        [0.5, 0.5, 0], abs=0.01
+    )
+
+
+def test_only_runs_that_are_running_or_done_count(process, fitted):
+    with pytest.raises(ConflictError, match="no measurements"):
+        fit(process.spec(), [run.model_copy(update={"state": "excluded"}) for run in fitted[0]])
+
+
+@pytest.mark.parametrize("asked", [{"times": [5]}, {"times": [float("nan")]}, {"times": []}, {"level": 95}])
+def test_a_prediction_that_makes_no_sense_is_refused(fitted, asked):
+    with pytest.raises(InputError, match="between 0 and"):
+        fitted[1].predict([{"heat": 0.5, "amount": 1.5}], **asked)
