@@ -35,6 +35,23 @@ class FPCA:
         """(n, m)"""
         return self.mean(times) + self.scores @ self.components(times)
 
+    def at_samples(self, curve: Array, time: Array, scores: Array, variances: Array) -> tuple[Array, Array]:
+        """Mean and variance (N,) at the curves' own samples, had they other independent scores (n, p)."""
+        if not self.completed:
+            shared = time[: len(time) // len(scores)]
+            components = self.components(shared)
+            return (self.mean(shared) + scores @ components).ravel(), (variances @ components**2).ravel()
+        directions = self.component_coefficients
+        coefficients = self.mean_coefficients + scores @ directions
+        covariances = directions.T * variances[:, None] @ directions
+        first, local = self.basis.local(time)
+        mean, variance = np.zeros(len(time)), np.zeros(len(time))
+        for i in range(4):
+            mean += local[i] * coefficients[curve, first + i]
+            for j in range(i + 1):
+                variance += (1 + (i != j)) * local[i] * local[j] * covariances[curve, first + i, first + j]
+        return mean, np.maximum(variance, 0)
+
     @property
     def shares(self) -> Array:
         """(p,) of the variance between curves; all zero if there is none."""
@@ -63,9 +80,9 @@ class FPCA:
         return variances if self.completed else np.maximum(variances - self.noise, 0)
 
 
-def fpca(observations: Observations, most_knots: int = MOST_KNOTS) -> FPCA:
+def fpca(observations: Observations, most_knots: int = MOST_KNOTS, lighter: float = 1.0) -> FPCA:
     """Smooth the curves and find their components. Sparse and unfinished curves borrow from the others."""
-    smoothed = smooth(observations, most_knots)
+    smoothed = smooth(observations, most_knots, lighter)
     completed = not observations.share_times
     if completed:
         coefficients, uncertainty = complete(observations, smoothed)

@@ -37,8 +37,11 @@ class Smoothed:
         return self.noise * inverse @ self.moments.gram @ inverse
 
 
-def smooth(observations: Observations, most_knots: int = MOST_KNOTS) -> Smoothed:
-    """A curve through each run's samples. It levels off before its first sample and after its last."""
+def smooth(observations: Observations, most_knots: int = MOST_KNOTS, lighter: float = 1.0) -> Smoothed:
+    """A curve through each run's samples. It levels off before its first sample and after its last.
+
+    `lighter` divides the penalty, for curves that will be averaged: their noise cancels, but not their bias.
+    """
     basis = Basis.suited_to(observations, most_knots)
     moments = Moments.of(observations, basis)
     weight = moments.gram.sum(axis=(1, 2))[:, None, None].mean() / basis.size  # of the samples at one knot
@@ -46,6 +49,7 @@ def smooth(observations: Observations, most_knots: int = MOST_KNOTS) -> Smoothed
     steps = np.diff(np.eye(basis.size), axis=0)
     gram = moments.gram + 1e-10 * weight * steps.T @ steps  # makes a curve of one sample flat
     penalty, noise = _cross_validate(gram, roughness, moments, observations.counts)
+    penalty = max(penalty / lighter, PENALTIES[0])
     system = gram + penalty * roughness
     if len(system) == 1:
         coefficients = np.linalg.solve(system[0], moments.projection.T).T

@@ -57,19 +57,10 @@ class FPCAModel:
         leverage = 1 / n + (predicted[:, :kept] * own / np.maximum((own**2).sum(axis=0), 1e-300)).sum(axis=1)
         leverage = np.clip(leverage, 0, 0.75)[:, None]
         predicted[:, kept:] = -self.fpca.scores[:, kept:] * leverage / (1 - leverage)
-
-        directions = self.fpca.component_coefficients
-        coefficients = self.fpca.mean_coefficients + predicted @ directions
-        covariances = directions.T * variances[:, None] @ directions
-        first, local = self.fpca.basis.local(self.samples.time)
-        curve, mean, variance = self.samples.curve, np.zeros(len(first)), np.zeros(len(first))
-        for i in range(4):
-            mean += local[i] * coefficients[curve, first + i]
-            for j in range(i + 1):
-                variance += (1 + (i != j)) * local[i] * local[j] * covariances[curve, first + i, first + j]
+        mean, variance = self.fpca.at_samples(self.samples.curve, self.samples.time, predicted, variances)
         if n == 1:  # nothing is left to say what shape the curve has
             mean[:] = self.samples.value.mean()
-        return mean, np.maximum(variance, 0)
+        return mean, variance
 
     def _kept(self, times: Array) -> Array:
         return self.fpca.components(times)[: len(self.scores)]
@@ -101,7 +92,8 @@ class FPCAModel:
 
 def fit_fpca(samples: Samples, region: Region, settings: ModelSettings) -> FPCAModel:
     """Also serves the kinds "published" and "quadratic"."""
-    found = fpca(Observations(samples.curve, samples.time, samples.value, samples.variance))
+    lighter = 1.0 if settings.kind == "published" else np.sqrt(len(samples.x))
+    found = fpca(Observations(samples.curve, samples.time, samples.value, samples.variance), lighter=lighter)
     features = region.features(samples.x)
     if not found.eigenvalues.any():
         return FPCAModel(samples, region, *_nothing_varies(samples, found, features))
@@ -117,7 +109,9 @@ def _components_to_keep(found: FPCA, settings: ModelSettings) -> int:
     n, p = found.scores.shape
     if settings.kind == "published":
         return min(found.count(PUBLISHED_SHARE), n - 1)
-    largest_by_chance = found.noise * (1 + np.sqrt(p / n)) ** 2 / 2
+    largest_by_chance = (
+        0.7 * found.noise * (1 + np.sqrt(p / n)) ** 2
+    )  # a little under Marchenko and Pastur's edge
     real = int(np.cumprod(found.eigenvalues > largest_by_chance).sum())
     return max(min(found.count(settings.variance), real, n - 1, MOST_COMPONENTS), 1)
 
