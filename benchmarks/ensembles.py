@@ -1,7 +1,8 @@
 """Microseconds a run for ensembles of reaction networks, against numbalsoda and libroadrunner.
 
-The error is the largest at any of 20 times, as a share of that species' peak. Each solver gets the quickest of
-its settings that keeps the error of the first runs within the target.
+The error is the largest of any species at any of 20 times, in concentrations that start at 1. With --relative
+it is a share of each species' own peak. Each solver gets the quickest of its settings that keeps the error of
+the first runs within the target.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from dod.kinetics.equations import read_equation
 
 RUNS, ROADRUNNER_RUNS, PROBES = 2000, 200, 16
 TOLERANCES = 10.0 ** -np.arange(3, 12, 0.25)
-ATOL_SHARES = (1e-1, 1e-3, 1e-6)
+ATOL_SHARES = (1.0, 1e-2, 1e-5)
 
 Solve = Callable[[np.ndarray, float, float], np.ndarray]  # constants (runs, reactions), rtol, atol
 
@@ -143,17 +144,15 @@ def with_roadrunner(problem: Problem) -> Iterator[Solve]:
         yield lambda k, rtol, atol: solve(k, rtol, atol, False)
 
 
-def error(result: np.ndarray, truth: np.ndarray) -> float:
-    return float(np.max(np.abs(result - truth) / truth.max(axis=1, keepdims=True)))
-
-
-def race(solvers: list[Solve], k: np.ndarray, truth: np.ndarray, target: float) -> tuple[float, float]:
+def race(
+    solvers: list[Solve], k: np.ndarray, error: Callable[[np.ndarray], float], target: float
+) -> tuple[float, float]:
     """Microseconds a run, and the error, of the quickest setting that meets the target."""
     entries = []
     for solve, share in product(solvers, ATOL_SHARES):
-        for rtol in TOLERANCES[30 * target > TOLERANCES]:
+        for rtol in TOLERANCES[100 * target > TOLERANCES]:
             with suppress(RuntimeError):  # CVODE gives up at some loose settings
-                if (achieved := error(solve(k[:PROBES], rtol, rtol * share), truth)) <= target:
+                if (achieved := error(solve(k[:PROBES], rtol, rtol * share))) <= target:
                     trial = timed(partial(solve, k[: len(k) // 16], rtol, rtol * share), 0.05)[0]
                     entries.append((trial, achieved, solve, rtol, rtol * share))
                     break
@@ -161,14 +160,19 @@ def race(solvers: list[Solve], k: np.ndarray, truth: np.ndarray, target: float) 
     return 1e6 * timed(lambda: solve(k, rtol, atol), 0.5)[0] / len(k), achieved
 
 
-def row(problem: Problem, target: float) -> list[object]:
+def row(problem: Problem, target: float, relative: bool) -> list[object]:
     usual = np.array([k for _, k in problem.reactions])
     k = usual * 2 ** np.random.default_rng(0).uniform(-1, 1, (RUNS, len(usual)))
     lsoda = list(with_numbalsoda(problem))
     truth = lsoda[0](k[:PROBES], 1e-13, 1e-18)
-    ours, our_error = race(list(with_dod(problem)), k, truth, target)
-    first, first_error = race(lsoda, k, truth, target)
-    second, second_error = race(list(with_roadrunner(problem)), k[:ROADRUNNER_RUNS], truth, target)
+    scale = truth.max(axis=1, keepdims=True) if relative else 1.0
+
+    def error(result: np.ndarray) -> float:
+        return float(np.max(np.abs(result - truth) / scale))
+
+    ours, our_error = race(list(with_dod(problem)), k, error, target)
+    first, first_error = race(lsoda, k, error, target)
+    second, second_error = race(list(with_roadrunner(problem)), k[:ROADRUNNER_RUNS], error, target)
     errors = " / ".join(f"{value:.0e}" for value in (our_error, first_error, second_error))
     return [problem.name, ours, first, second, first / ours, second / ours, errors]
 
@@ -176,7 +180,8 @@ def row(problem: Problem, target: float) -> list[object]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--error", type=float, default=1e-6)
-    target = parser.parse_args().error
+    parser.add_argument("--relative", action="store_true")
+    options = parser.parse_args()
     header = ["Species", "dod, us", "numbalsoda, us", "libroadrunner, us"]
     header += ["x numbalsoda (target 3)", "x libroadrunner (target 10)", "Errors"]
-    print_table(header, (row(problem, target) for problem in problems()))
+    print_table(header, (row(problem, options.error, options.relative) for problem in problems()))

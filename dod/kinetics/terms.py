@@ -112,14 +112,8 @@ def multiply_add(a: Value, b: Value, c: Value) -> Value:
         return c + a * b
     if b == 0:
         return c
-    if b == 1:
-        if c == 0:
-            return a
-        for product, other in ((a, c), (c, a)):  # a sum takes in a product for free
-            if isinstance(product, Term) and product.varies and product.op is Op.MULTIPLY_ADD:
-                left, right, addend = product.arguments
-                if addend == 0:
-                    return multiply_add(left, right, other)
+    if b == 1 and c == 0:
+        return a
     return Term(min(Varies.FREELY, max(a.varies + varies(b), varies(c))), Op.MULTIPLY_ADD, (a, b, c))
 
 
@@ -138,7 +132,9 @@ def power(base: Value, exponent: Value) -> Value:
 def less(a: Value, b: Value) -> Value:
     """1 or 0. A comparison that flips at a known time becomes a breakpoint, so that no step crosses it."""
     if max(varies(a), varies(b)) == Varies.LINEARLY:
-        a, b = Graph([a, b]).substitute({TIME: PIECE})
+        sides = Graph([a, b])
+        if PIECE not in sides.unknowns:  # one straight line for the whole run, so it crosses once
+            a, b = sides.substitute({TIME: PIECE})
     return _apply(Op.LESS, a, b)
 
 

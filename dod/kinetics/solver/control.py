@@ -53,13 +53,12 @@ def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
     error = _squared_error(system, step)
     accepted = less(error, 1.0)  # and NaN is not
     time = select(accepted, select(last, END, TIME + size), TIME)
-    states = [select(accepted, new, old) for new, old in zip(step.states, system.states, strict=True)]
     factor = SAFETY * power(error, -0.1)
     factor = select(less(MOST_SHRINK, factor), minimum(factor, MOST_GROWTH), MOST_SHRINK)
     next_wish = minimum(size * factor, LONGEST)
 
     # An implicit step costs more, and the more so in a large network: it must save enough explicit ones.
-    far_to_go = less((40 + 4 * len(states)) * size, left)
+    far_to_go = less((40 + 4 * len(system.states)) * size, left)
     next_warnings = warnings + accepted * step.strained * far_to_go
     reasons = [
         (less(WARNINGS_OF_STIFFNESS - 1, next_warnings), Outcome.STIFF),
@@ -70,10 +69,11 @@ def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
     reason: Value = float(Outcome.RUNNING)
     for holds, code in reasons:  # the last that holds counts
         reason = select(holds, float(code), reason)
+    always = [(1.0, value) for value in (time, next_wish, reason, tries + 1.0, next_warnings)]
     return assemble(
         carried=[TIME, wish, outcome, tries, warnings, *system.states],
-        following=[time, next_wish, reason, tries + 1.0, next_warnings, *states],
-        curve=[[TIME, time, 0.0, 0.0, 0.0], *step.quartics],
+        updates=always + [(accepted, state) for state in step.states],
+        curves=list(zip(step.states, *step.shape, strict=True)),
     )
 
 

@@ -89,7 +89,7 @@ def _play(tape: Tape, values: Values, carried: Array, chosen: Array, times: Arra
     rows = np.hstack([carried, _columns(tape.constants.evaluate(values), len(carried))])[runs]
     rows[:, WARNINGS] = 0
     lanes = np.full((2, LANES), -1)
-    advance(tape.instructions, tape.curve, tape.registers(), lanes, rows, runs, times, out)
+    advance(tape.program, tape.registers(), lanes, rows, runs, times, out)
     carried[runs] = rows[:, : carried.shape[1]]
 
 

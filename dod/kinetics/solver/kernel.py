@@ -5,54 +5,15 @@ run's own step size. A lane whose run has ended takes the next one waiting.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 
 from dod.arrays import Array
-from dod.kinetics.solver.tape import LANES, OUTCOME, STATES
+from dod.kinetics.solver.simd import divide, less, load, multiply_add, repeat, select, store
+from dod.kinetics.solver.tape import LANES, NONE, NOW, OUTCOME, STATES, Program
 from dod.kinetics.terms import Op
 
-MULTIPLY_ADD, DIVIDE, LESS, SELECT, POWER, EXP, LOG, FLOOR, SIN, TANH, _ = map(int, Op)
-
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_ZEROS, _ONES = _VECTOR([0.0] * LANES), _VECTOR([1.0] * LANES)
-
-
-def _on_all_lanes(operation: Callable[..., Any]) -> Any:
-    """`registers[target] = operation(registers[a], registers[b], registers[c])` as SIMD instructions.
-
-    numba will not vectorise the plain loop, because it cannot prove that the rows do not overlap.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        rows = builder.bitcast(data, _VECTOR.as_pointer())
-        target, *sources = (builder.gep(rows, [row]) for row in arguments[1:])
-        builder.store(operation(builder, *(builder.load(row, align=8) for row in sources)), target, align=8)
-
-    @intrinsic
-    def typed(context: Any, registers: Any, target: Any, a: Any, b: Any, c: Any) -> Any:
-        return types.void(registers, target, a, b, c), generate
-
-    return typed
-
-
-def _fused(builder: Any, *operands: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64"), operands
-    )
-
-
-_multiply_add = _on_all_lanes(_fused)
-_divide = _on_all_lanes(lambda do, a, b, c: do.fdiv(a, b))
-_less = _on_all_lanes(lambda do, a, b, c: do.select(do.fcmp_ordered("<", a, b), _ONES, _ZEROS))
-_select = _on_all_lanes(lambda do, a, b, c: do.select(do.fcmp_ordered("==", a, _ZEROS), c, b))
+SUM, DIVIDE, LESS, SELECT, POWER, EXP, LOG, FLOOR, SIN, TANH, _ = map(int, Op)
 
 _inner = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
@@ -75,26 +36,34 @@ def _function(op: int, a: float, b: float) -> float:
 
 
 @_inner
-def _play(tape: Array, registers: Array, width: int) -> None:
-    for line in range(tape.shape[0]):
-        op, target, a, b, c = tape[line, 0], tape[line, 1], tape[line, 2], tape[line, 3], tape[line, 4]
-        if op == MULTIPLY_ADD:
-            _multiply_add(registers, target, a, b, c)
+def _play(lines: Array, addends: Array, weights: Array, registers: Array, width: int) -> None:
+    for i in range(lines.shape[0]):
+        op, target, a, b, c = lines[i, 0], lines[i, 1], lines[i, 2], lines[i, 3], lines[i, 4]
+        if op == SUM:
+            total = repeat(0.0)
+            for j in range(c, lines[i, 5]):
+                total = multiply_add(repeat(weights[j]), load(registers, addends[j, 0]), total)
+            for j in range(lines[i, 5], lines[i, 6]):
+                total = multiply_add(load(registers, addends[j, 0]), load(registers, addends[j, 1]), total)
+            if b != NONE:
+                total = multiply_add(total, load(registers, a), load(registers, b))
+            elif a != NONE:
+                total = multiply_add(total, load(registers, a), repeat(0.0))
+            store(registers, target, total)
         elif op == DIVIDE:
-            _divide(registers, target, a, b, c)
+            store(registers, target, divide(load(registers, a), load(registers, b), load(registers, c)))
         elif op == LESS:
-            _less(registers, target, a, b, c)
+            store(registers, target, less(load(registers, a), load(registers, b), load(registers, c)))
         elif op == SELECT:
-            _select(registers, target, a, b, c)
+            store(registers, target, select(load(registers, a), load(registers, b), load(registers, c)))
         else:
             for lane in range(width):
                 registers[target, lane] = _function(op, registers[a, lane], registers[b, lane])
 
 
-@njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, nogil=True, cache=True)
+@njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, nogil=True, cache=True, fastmath={"contract"})
 def advance(
-    tape: Array,
-    curve: Array,
+    program: Program,
     registers: Array,
     lanes: Array,
     rows: Array,
@@ -105,9 +74,9 @@ def advance(
     """Step each of `runs` until it has an outcome, and fill `out` (runs, m, states) at the `times` it passes.
 
     `rows` holds what each run puts in the first registers, and gets back the values that it ends with.
-    `curve` (1 + states, 5) names the registers that describe the last step: first its start and end time, then
-    each state's quartic. `lanes` (2, LANES) starts at -1, and keeps each lane's row and next sample.
+    `lanes` (2, LANES) starts at -1, and keeps each lane's row and next sample.
     """
+    lines, addends, weights, updates, curves, later = program
     width = min(len(runs), LANES)
     started = finished = 0
     while finished < len(runs):
@@ -117,24 +86,36 @@ def advance(
                 for register in range(rows.shape[1]):
                     registers[register, lane] = rows[started, register]
                 started += 1
-        _play(tape, registers, width)
+
+        _play(lines, addends, weights, registers, width)
+
         for lane in range(width):
-            row, sample = lanes[0, lane], lanes[1, lane]
-            if row < 0:
+            if lanes[0, lane] < 0:
                 continue
-            run, start, end = runs[row], registers[curve[0, 0], lane], registers[curve[0, 1], lane]
+            run, sample = runs[lanes[0, lane]], lanes[1, lane]
+            start, end = registers[NOW, lane], registers[later, lane]
             while sample < times.shape[1] and times[run, sample] < end:
-                if times[run, sample] >= start:
-                    part = (times[run, sample] - start) / (end - start)
-                    for state in range(out.shape[2]):
-                        value = 0.0
-                        for degree in range(5):
-                            value = value * part + registers[curve[state + 1, degree], lane]
-                        out[run, sample, state] = value
+                done = (times[run, sample] - start) / (end - start)
+                left = 1.0 - done
+                for state in range(out.shape[2] if done >= 0 else 0):  # Hermite's cubic, plus a bump
+                    first, last = registers[STATES + state, lane], registers[curves[state, 0], lane]
+                    out[run, sample, state] = (
+                        first
+                        + done * done * (1.0 + 2.0 * left) * (last - first)
+                        + done * left * left * registers[curves[state, 1], lane]
+                        - done * done * left * registers[curves[state, 2], lane]
+                        + done * done * left * left * registers[curves[state, 3], lane]
+                    )
                 sample += 1
             lanes[1, lane] = sample
-            if registers[OUTCOME, lane] != 0:
-                for register in range(STATES + out.shape[2]):
-                    rows[row, register] = registers[register, lane]
+
+        for i in range(len(updates)):
+            test, new = load(registers, updates[i, 0]), load(registers, updates[i, 1])
+            store(registers, NOW + i, select(test, new, load(registers, NOW + i)))
+
+        for lane in range(width):
+            if lanes[0, lane] >= 0 and registers[OUTCOME, lane] != 0:
+                for register in range(NOW + len(updates)):
+                    rows[lanes[0, lane], register] = registers[register, lane]
                 lanes[0, lane] = -1
                 finished += 1

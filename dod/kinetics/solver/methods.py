@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from dod.kinetics.solver import coefficients as table
 from dod.kinetics.solver.sparse import factorise
 from dod.kinetics.system import System
@@ -15,30 +17,25 @@ Vector = list[Value]  # one value for each state
 class Step:
     states: Vector  # at its end
     errors: Vector
-    quartics: list[Vector]  # each state over the fraction of the step, highest power first
+    shape: list[Vector]  # over the step: its slopes at the start and at the end, and the bump between them
     strained: Value = 0.0  # 1 if stability may be what holds the step back, rather than accuracy
 
 
 def explicit_step(system: System, size: Value) -> Step:
-    """Dormand and Prince's method, which needs no linear algebra and is the quickest until a run is stiff."""
+    """Tsitouras's method, which needs no linear algebra and is the quickest until a run is stiff."""
     rates = Graph(system.rates)
     points: list[Vector] = [list(system.states)]
-    slopes = [system.rates]
-    for fraction, weights in zip(table.DOPRI_TIMES, table.DOPRI_STAGES, strict=True):
-        points.append(_combine([size * weight for weight in weights], slopes, points[0]))
-        slopes.append(_rates_at(rates, system, TIME + fraction * size, points[-1]))
-
-    change = _difference(points[-1], points[0])
-    first = [size * slope - total for slope, total in zip(slopes[0], change, strict=True)]
-    last = _combine([size * weight for weight in table.DOPRI_CURVE], slopes)
-    middle = _combine([-size, -1.0, 1.0], [slopes[-1], first, last], change)
-    quartics = _quartics(points[0], change, [first, middle, [-value for value in last]])
+    slopes = [[size * rate for rate in system.rates]]
+    for fraction, weights in zip(table.EXPLICIT_TIMES, table.EXPLICIT_STAGES, strict=True):
+        points.append(_combine(weights, slopes, points[0]))
+        slopes.append([size * rate for rate in _rates_at(rates, system, TIME + fraction * size, points[-1])])
 
     # The two last stages are at one time, so their differences show the fastest rate of decay.
-    apart, faster = _difference(points[-1], points[-2]), _difference(slopes[-1], slopes[-2])
-    strained = less(dot(apart, apart), size * size * dot(faster, faster))
-    errors = _combine([size * weight for weight in table.DOPRI_ERROR], slopes)
-    return Step(points[-1], errors, quartics, strained)
+    # The method is unstable once a step spans 3.5 of its time constants, and slowed from about 1.
+    apart, faster = _combine([1.0, -1.0], points[-2:]), _combine([1.0, -1.0], slopes[-2:])
+    strained = less(dot(apart, apart), dot(faster, faster))
+    shape = [slopes[0], slopes[-1], _combine(table.EXPLICIT_BUMP, slopes)]
+    return Step(points[-1], _combine(table.EXPLICIT_ERROR, slopes), shape, strained)
 
 
 def implicit_step(system: System, size: Value) -> Step:
@@ -59,13 +56,15 @@ def implicit_step(system: System, size: Value) -> Step:
             point = _combine(table.RODAS_STAGES[i], stages, start)
         else:
             point = _combine([1.0], stages[-1:], point)
-        weights = [size * table.RODAS_DRIFT[i], *(inverse * weight for weight in feedback)]
         rate = _rates_at(rates, system, TIME + fraction * size, point)
-        stages.append(solve(_combine(weights, [drift, *stages], rate)))
+        force = _combine([size * table.RODAS_DRIFT[i], inverse], [drift, _combine(feedback, stages)], rate)
+        stages.append(solve(force))
 
-    end = _combine([1.0], stages[-1:], point)
-    bends = [_combine(weights, stages) for weights in table.RODAS_CURVE]
-    return Step(end, stages[-1], _quartics(start, _difference(end, start), bends))
+    # The interpolant is start + s (change + (1 - s) (a + s b + s^2 c)), over the fraction s of the step.
+    change = np.array([*table.RODAS_STAGES[-1], 1, 1, 1])
+    a, b, c = np.array(table.RODAS_CURVE)
+    shape = [_combine(weights.tolist(), stages) for weights in (change + a, change - a - b - c, -c)]
+    return Step(_combine([1.0], stages[-1:], point), stages[-1], shape)
 
 
 def _rates_at(rates: Graph, system: System, time: Value, states: Vector) -> Vector:
@@ -75,12 +74,3 @@ def _rates_at(rates: Graph, system: System, time: Value, states: Vector) -> Vect
 def _combine(weights: Sequence[Value], vectors: Sequence[Vector], start: Vector | None = None) -> Vector:
     by_state = zip(*vectors, strict=True)
     return [dot(weights, values, start[i] if start else 0.0) for i, values in enumerate(by_state)]
-
-
-def _difference(a: Vector, b: Vector) -> Vector:
-    return _combine([-1.0], [b], a)
-
-
-def _quartics(start: Vector, change: Vector, bends: Sequence[Vector]) -> list[Vector]:
-    """start + s (change + (1 - s) (a + s b + s^2 c)), in powers of s."""
-    return [[-c, c - b, b - a, a + dy, y] for y, dy, a, b, c in zip(start, change, *bends, strict=True)]

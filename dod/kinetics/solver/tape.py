@@ -1,25 +1,38 @@
 """Flattens the graph of one step into instructions on numbered registers.
 
-The registers are, in order: what a run carries from step to step (the five below, then its states), its own
+The registers are, in order: what a run carries from step to step (those named below, then its states), its own
 constants, numbers that all runs share, and working space.
+
+Speed is bound by loads and stores, so a chain of multiply-adds becomes one instruction that keeps its total in
+the processor: (the sum of weights times registers, and of products of two registers) * a + b.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from dod.arrays import Array
-from dod.kinetics.terms import Graph, Op, Term, Value, Varies, varies
+from dod.kinetics.terms import Graph, Op, Term, Value
 
 LANES = 32  # enough to hide the cost of reading an instruction, and few enough to stay in the cache
-NOW, STEP, OUTCOME, TRIES, WARNINGS, STATES = range(6)
+NONE, NOW, STEP, OUTCOME, TRIES, WARNINGS, STATES = range(7)
+
+
+class Program(NamedTuple):
+    lines: Array  # (count, 7): operation, target, a, b, c; for a sum, c and the last two mark off its addends
+    addends: Array  # (count, 2) registers
+    weights: Array  # (count,) for those addends that have one register
+    updates: Array  # (carried, 2): where a test is, and the value that is carried on if it holds
+    curves: Array  # (states, 4): where each state's end value, its slopes at both ends and its bump are
+    later: int  # where the time after the step is
 
 
 @dataclass(frozen=True)
 class Tape:
-    instructions: Array  # (count, 5): the operation, its target and three arguments
-    curve: Array  # (1 + states, 5), see `kernel.advance`
+    program: Program
     constants: Graph  # the parts of the step that never change within a run, so NumPy works them out
     start: Array  # (registers,) with the shared numbers in their places
 
@@ -32,46 +45,107 @@ class Tape:
         return registers
 
 
-def assemble(carried: Sequence[Term], following: Sequence[Value], curve: Sequence[Sequence[Value]]) -> Tape:
-    """The tape that works out `curve`, and then replaces the `carried` values by the `following` ones."""
-    curve = [[_copy(value) if value in carried else value for value in row] for row in curve]
-    following = [_copy(value) if value in carried else value for value in following]
-    graph = Graph([*following, *(value for row in curve for value in row)])
-    steps = [term for term in graph.operations if term.varies]
-    read = dict.fromkeys([0.0, 1.0, *graph.results, *(value for term in steps for value in term.arguments)])
-    constants = [value for value in read if isinstance(value, Term) and not varies(value)]
+@dataclass(slots=True)
+class _Instruction:
+    result: Term
+    arguments: tuple[Value, ...] = ()
+    scaled: list[tuple[Value, float]] = field(default_factory=list)
+    products: list[tuple[Value, Value]] = field(default_factory=list)
+
+    def reads(self) -> list[Value]:
+        return [*self.arguments, *(a for a, _ in self.scaled), *(a for pair in self.products for a in pair)]
+
+
+def assemble(
+    carried: Sequence[Term], updates: Sequence[tuple[Value, Value]], curves: Sequence[Sequence[Value]]
+) -> Tape:
+    """The tape that works out `curves`, and a test and a new value for each of the `carried`."""
+    kept = [value for row in (*updates, *curves) for value in row]
+    instructions = _instructions(Graph(kept))
+    reads = [instruction.reads() for instruction in instructions]
+    read = dict.fromkeys([*kept, *(value for values in reads for value in values)])
+    constants = [value for value in read if isinstance(value, Term) and not value.varies]
     numbers = [value for value in read if not isinstance(value, Term)]
+    place: dict[Value, int] = {value: i for i, value in enumerate([*carried, *constants, *numbers], NOW)}
+    _allocate(instructions, reads, kept, place)
 
-    place: dict[Value, int] = {value: index for index, value in enumerate([*carried, *constants, *numbers])}
-    first_number = len(carried) + len(constants)
-    lines = _allocate(steps, graph.results, place)
-    lines += [(Op.MULTIPLY_ADD, i, place[value], place[1.0], place[0.0]) for i, value in enumerate(following)]
     start = np.zeros(max(place.values()) + 1)
-    start[first_number : first_number + len(numbers)] = numbers
-    places = np.array([[place[value] for value in row] for row in curve], np.uint32)
-    return Tape(np.array(lines, np.uint32), places, Graph(constants), start)
+    start[[place[number] for number in numbers]] = numbers
+    where = [
+        np.array([[place[value] for value in row] for row in table], np.uint32) for table in (updates, curves)
+    ]
+    return Tape(Program(*_encode(instructions, place), *where, place[updates[0][1]]), Graph(constants), start)
 
 
-def _copy(value: Value) -> Term:
-    return Term(Varies.FREELY, Op.MULTIPLY_ADD, (value, 1.0, 0.0))
+def _instructions(graph: Graph) -> list[_Instruction]:
+    steps = [term for term in graph.operations if term.varies]
+    uses = Counter([*graph.results, *graph.results, *(value for term in steps for value in term.arguments)])
+    spare = {term for term in steps if term.op is Op.MULTIPLY_ADD and uses[term] == 1}  # need no register
+    taken: set[Term] = set()
+    instructions = []
+    for term in reversed(steps):
+        if term not in taken:
+            is_sum = term.op is Op.MULTIPLY_ADD
+            instructions.append(_sum(term, spare, taken) if is_sum else _Instruction(term, term.arguments))
+    return instructions[::-1]
 
 
-def _allocate(steps: Sequence[Term], kept: Sequence[Value], place: dict[Value, int]) -> list[tuple[int, ...]]:
-    """Give each step a register in `place`, reusing the one most lately freed, which is still in the cache."""
-    last_reader = {value: term for term in steps for value in term.arguments}
+def _sum(result: Term, spare: set[Term], taken: set[Term]) -> _Instruction:
+    """The instruction for `result`, which takes in as many `spare` terms as it can."""
+    instruction = _Instruction(result)
+    a, b, c = result.arguments
+    waiting: list[tuple[Value, float]] = [(result, 1.0)]
+    if isinstance(b, Term) and c not in spare and (a in spare or b in spare):
+        inner, factor = (a, b) if a in spare else (b, a)
+        instruction.arguments, waiting = (factor, c) if c != 0 else (factor,), [(inner, 1.0)]
+    while waiting:
+        value, weight = waiting.pop()
+        if not isinstance(value, Term):
+            instruction.scaled += [(1.0, value * weight)] * (value != 0)
+            continue
+        if value is result or value in spare:
+            a, b, c = value.arguments
+            if weight == 1 or not isinstance(b, Term):
+                taken.add(value)
+                waiting.append((c, weight))
+                if isinstance(b, Term):
+                    instruction.products.append((a, b))
+                else:
+                    waiting.append((a, weight * b))
+                continue
+        instruction.scaled.append((value, weight))
+    return instruction
+
+
+def _allocate(
+    instructions: Sequence[_Instruction],
+    reads: Sequence[list[Value]],
+    kept: Sequence[Value],
+    place: dict[Value, int],
+) -> None:
+    """Give each result a register in `place`, reusing the one most lately freed, which is still in the cache."""
+    last_read = {value: index for index, values in enumerate(reads) for value in values}
     for value in (*kept, *place):
-        last_reader.pop(value, None)
+        last_read.pop(value, None)
     free: list[int] = []
-    size = len(place)
+    unused = iter(range(NOW + len(place), 2**32))
+    for index, (instruction, values) in enumerate(zip(instructions, reads, strict=True)):
+        free += [place[value] for value in dict.fromkeys(values) if last_read.get(value) == index]
+        place[instruction.result] = free.pop() if free else next(unused)
+
+
+def _encode(instructions: Sequence[_Instruction], place: dict[Value, int]) -> tuple[Array, Array, Array]:
     lines = []
-    for term in steps:
-        for value in term.arguments:
-            if last_reader.get(value) is term:
-                del last_reader[value]
-                free.append(place[value])
-        if not free:
-            free.append(size)
-            size += 1
-        place[term] = free.pop()
-        lines.append((term.op, place[term], *[place[value] for value in term.arguments], 0, 0)[:5])
-    return lines
+    addends: list[tuple[int, int, float]] = []
+    for instruction in instructions:
+        a, b, c, *_ = *(place[value] for value in instruction.arguments), NONE, NONE, NONE
+        first = len(addends)
+        addends += [(place[value], NONE, weight) for value, weight in instruction.scaled]
+        middle = len(addends)
+        addends += [(place[left], place[right], 0.0) for left, right in instruction.products]
+        op = instruction.result.op
+        lines.append(
+            (op, place[instruction.result], a, b, first if op is Op.MULTIPLY_ADD else c, middle, len(addends))
+        )
+    table = np.array(addends)
+    return np.array(lines, np.uint32), table[:, :2].astype(np.uint32), table[:, 2].copy()
