@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, Union
@@ -21,6 +21,7 @@ Cluster = Union["Client", Callable[[], "Client | None"]]  # a client, or a funct
 TASK_SECONDS = 0.1  # a task costs the scheduler about 2 ms, so shorter items travel together
 TASKS_PER_THREAD = 8  # sent ahead, so that no worker idles while we wait for the oldest result
 PATIENCE_SECONDS = 2  # how long we wait before we ask whether the cluster is still there
+FETCH_SECONDS = 300
 
 _client: ContextVar[Cluster | None] = ContextVar("client", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -29,7 +30,7 @@ _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 @contextmanager
 def using(client: Cluster | None = None, progress: Progress | None = None) -> Iterator[None]:
-    """Send this thread's work to `client`, and its progress to `progress`. What is left out stays as it is."""
+    """Send this thread's work to `client`, and its progress to `progress`. What is left out is unchanged."""
     client_token = _client.set(client or _client.get())
     progress_token = _progress.set(progress or _progress.get())
     try:
@@ -40,7 +41,7 @@ def using(client: Cluster | None = None, progress: Progress | None = None) -> It
 
 
 def report(name: str, done: int, total: int) -> None:
-    """Tell whoever is watching how far a loop has come. This is also where a cancelled job stops."""
+    """Tell whoever is watching how far a loop has come."""
     progress = _progress.get()
     if progress and not _inside_task.get():
         progress(name, done, total)
@@ -75,7 +76,7 @@ def stream_tasks(
 
 
 def threads(client: "Client | None") -> int:
-    """How many tasks the cluster can run at once: 0 if it has no workers, or its scheduler does not answer."""
+    """How many tasks the cluster can run at once: 0 without workers, or if its scheduler is silent."""
     if not client or client.status != "running":
         return 0
     try:
@@ -85,7 +86,7 @@ def threads(client: "Client | None") -> int:
 
 
 def one_thread() -> Any:
-    """A context with BLAS on one thread: faster on small matrices, and the same digits on any machine size."""
+    """A context with BLAS on one thread: faster on small matrices, and the same digits on any machine."""
     return _thread_pools().limit(limits=1)
 
 
@@ -122,7 +123,7 @@ def current_client() -> "Client | None":
 def _on_cluster(
     function: Callable[[Item], Result], batches: Sequence[Sequence[Item]], name: str, tick: Callable[[], None]
 ) -> Iterator[list[Result]]:
-    """Each batch's results. While the cluster is away this process carries on, and hands back when it returns."""
+    """Each batch's results. While the cluster is away, this process carries on with them itself."""
     sent: deque[Future] = deque()  # for the batches from `index` on
     client, window, look_again = None, 0, 0.0
     for index, batch in enumerate(batches):
@@ -147,14 +148,15 @@ def _collect(future: "Future", tick: Callable[[], None]) -> list[Any] | None:
     """The task's results, or None if the cluster has lost it. The task's own exception is raised."""
     from distributed import KilledWorker
 
-    while True:
-        try:
-            return future.result(timeout=PATIENCE_SECONDS)
-        except KilledWorker:
-            return None
-        except Exception:
-            if future.status == "error":
-                raise
-        if future.cancelled() or not threads(future.client):
+    while not future.done():
+        with suppress(Exception):  # a timeout; anything else comes up again below
+            return future.result(PATIENCE_SECONDS)
+        if not threads(future.client):
             return None
         tick()
+    try:
+        return future.result(FETCH_SECONDS)
+    except Exception as error:
+        if future.status == "error" and not isinstance(error, KilledWorker):
+            raise
+        return None

@@ -101,7 +101,7 @@ def serving(data: Path, link: Link | None) -> Iterator[str]:
 
 
 def campaign(url: str, watch: Callable[[Status], None]) -> tuple[Status, dict[str, float]]:
-    """Run rounds of eight batches until the study says stop. Returns its status, and the true curve errors."""
+    """Run rounds of eight batches until the study says stop. Returns its status and the true errors."""
     plant = Plant()
     with Client(url) as client, ThreadPoolExecutor(len(REACTORS)) as reactors:
         study = client.create(SPEC)

@@ -19,7 +19,7 @@ def plain(value: Any) -> Any:
 
 
 def from_dataset(dataset: "xr.Dataset") -> dict[str, Any]:
-    """As `Dataset.to_dict`, with each variable's type, since null alone does not say that it stands for NaN."""
+    """As `Dataset.to_dict`, with each variable's type, so that null can be read back as NaN."""
     described = dataset.to_dict()
     for name, variable in (described["coords"] | described["data_vars"]).items():
         variable["dtype"] = str(dataset[name].dtype)

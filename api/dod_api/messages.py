@@ -1,6 +1,6 @@
 """The bodies that the server and the client exchange, beyond the library's own records."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field, SkipValidation
 
@@ -119,7 +119,7 @@ class Prediction(BaseModel):
     )
 
     @classmethod
-    def of(cls, dataset: "xr.Dataset") -> Self:
+    def of(cls, dataset: "xr.Dataset") -> "Prediction":
         arrays = {name: dataset[name].values.tolist() for name in ("time", "response", *BANDS)}
         return cls.model_construct(**arrays, labels=from_dataset(dataset.drop_vars(BANDS)))
 

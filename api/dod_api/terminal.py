@@ -63,7 +63,7 @@ def show_table(
     from rich.table import Table
 
     rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(columns):
         words = any(isinstance(row[index], str) for row in rows)
         table.add_column(printable(name), justify="left" if words else "right", overflow="fold")
@@ -71,7 +71,7 @@ def show_table(
         table.add_row(*(cell(value, digits) for value in row))
     if title:
         console().print(printable(title), style="bold", soft_wrap=True)
-    console().print(table)
+    console().print(table, "")
 
 
 def cell(value: Any, digits: int = 4) -> str:

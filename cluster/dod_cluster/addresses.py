@@ -23,7 +23,7 @@ def is_loopback(host: str) -> bool:
 
 
 def secured(address: str) -> tuple[str, "Security"]:
-    """The scheduler's full address, and the keys in Dask's configuration. Beyond loopback, TLS is the default."""
+    """The scheduler's full address, with TLS by default beyond loopback, and the keys that Dask is set to."""
     import dask.config
     from distributed import Security
 
@@ -34,16 +34,16 @@ def secured(address: str) -> tuple[str, "Security"]:
         host = None
     if not host or parts.scheme not in ("", "tcp", "tls"):
         raise InputError(f"{address!r} is not a scheduler's address. Write it like tls://head:8786.")
-    security = Security()
-    scheme = parts.scheme or ("tcp" if is_loopback(host) and not security.tls_ca_file else "tls")
+    security, has_keys = Security(), dask.config.get("distributed.comm.tls.ca-file")
+    scheme = parts.scheme or ("tcp" if is_loopback(host) and not has_keys else "tls")
     waived = dask.config.get("distributed.comm.require-encryption") is False
     if scheme == "tcp" and not is_loopback(host) and not waived:
         raise InputError(
-            f"{address} is not encrypted, and whoever reaches a scheduler can run code on it. Use tls:// with "
-            "the keys from `dod keys`. On a network that you trust, set "
+            f"{address} is not encrypted, and whoever reaches a scheduler can run code on it. Use tls:// "
+            "with the keys from `dod keys`. On a network that you trust, set "
             "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=False instead."
         )
-    if scheme == "tls" and not security.tls_ca_file:
+    if scheme == "tls" and not has_keys:
         raise InputError(
             f"Reaching {address} takes TLS keys, and Dask's configuration names none. Make them with "
             "`dod keys DIR`, and set DASK_CONFIG=DIR here and on every host of the cluster."
@@ -52,7 +52,7 @@ def secured(address: str) -> tuple[str, "Security"]:
 
 
 def write_keys(folder: Path) -> None:
-    """A key and a self-signed certificate for all roles of one cluster, and the Dask settings that use them."""
+    """A key and a self-signed certificate for all of one cluster, and the Dask settings that use them."""
     import yaml
     from distributed import Security
 

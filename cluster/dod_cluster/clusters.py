@@ -77,7 +77,7 @@ def wait_for_a_worker(client: Callable[[], "Client | None"]) -> None:
 
 
 class Connection:
-    """A client for a process that outlives schedulers: it connects again, in the background, after each loss."""
+    """A client for a process that outlives schedulers: after each loss it connects again by itself."""
 
     def __init__(self, link: Link) -> None:
         self._link = link

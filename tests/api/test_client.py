@@ -13,7 +13,7 @@ import dod
 from dod_api import Client
 from dod_api.client import RemoteStudy, ServerError
 
-ONLY_IN_A_FOLDER = {"create", "open", "model", "publish_cube", "backup", "close", "export"}
+ONLY_IN_A_FOLDER = {"create", "open", "model", "publish_cube", "backup", "close"}
 
 
 def test_it_has_the_studys_methods_with_the_same_parameters():
@@ -48,6 +48,18 @@ def test_a_study_over_http_answers_as_one_in_a_folder(client, spec, carry_out, t
     xr.testing.assert_identical(*(s.predict(points, np.arange(3), 0.8, noise=True) for s in (remote, local)))
     xr.testing.assert_identical(remote.cube(), local.cube())
     assert spec["name"] in client.studies()
+
+
+def test_a_calibration_runs_as_a_job(client, spec):
+    scheme = {"initial": {"R": "温度 / 40"}, "reactions": [{"equation": "R -> P"}]}
+    study = client.create(spec | {"responses": {"P": {}}, "mechanism": scheme})
+    for run in study.ask(3):
+        times = np.array(run.sample_times)
+        study.tell(
+            run.id, {"time": times, "P": run.conditions["温度"] / 40 * (1 - np.exp(-0.7 * times))}, done=True
+        )
+    (constant,) = study.calibrate(starts=2).constants.values()
+    assert constant.value == pytest.approx(0.7, rel=1e-3)
 
 
 def test_it_raises_the_librarys_errors(client, spec):

@@ -7,7 +7,7 @@ import os
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis.specs.openapi import checks
 
 from dod_api import Client
@@ -42,17 +42,22 @@ def description(tmp_path_factory):
         yield schemathesis.openapi.from_url(f"{url}/openapi.json")
 
 
-schema = schemathesis.pytest.from_fixture("description")
-
-
-@schema.parametrize()
 @settings(
-    max_examples=int(os.environ.get("DOD_FUZZ_EXAMPLES", 4)),
+    max_examples=int(os.environ.get("DOD_FUZZ_EXAMPLES", 6)),
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-def test_replies_keep_to_the_description(case):
-    if case.path.startswith("/v1/studies/{name}") and len(str(case.path_parameters["name"])) % 4:
+@given(choices=strategies.data())
+def try_out(operation, choices):
+    case = choices.draw(operation.as_strategy())
+    if case.path.startswith("/v1/studies/{name}") and choices.draw(strategies.integers(0, 3)) < 3:
         real = {"name": "fuzzed", "run_id": "r1"}  # most requests should get past the 404
         case.path_parameters = {name: real[name] for name in case.path_parameters}
-    case.call_and_validate(checks=CHECKS)
+    case.call_and_validate(checks=CHECKS, timeout=300)
+
+
+def test_replies_keep_to_the_description(description):
+    operations = [found.ok() for found in description.get_all_operations()]
+    assert len(operations) > 25
+    for operation in operations:
+        try_out(operation)

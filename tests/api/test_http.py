@@ -67,6 +67,7 @@ def test_errors_name_their_cause(http, path, run, spec):
     refused(http.post(f"{path}/proposals", json={"cuont": 2}), 422, "did you mean 'count'")
     refused(http.post(f"{path}/proposals", json={"count": 10**9}), 413, "at most")
     refused(http.post(f"{path}/predictions", json={"conditions": []}), 409, "no measurements")
+    refused(http.post(f"{path}/predictions", json={"conditions": [{}] * 10**5}), 413, "fewer at a time")
     refused(http.post(f"{run}/measurements", data={"done": "true"}), 422, "Content-Type: application/json")
 
 
@@ -98,6 +99,12 @@ def test_a_large_body_is_refused_whether_or_not_it_states_its_length(http, run, 
     refused(
         http.post(f"{run}/measurements", content=iter([b" " * 600] * 2), headers=JSON), 413, "larger than"
     )
+
+
+def test_large_bodies_wait_their_turn_and_small_ones_pass(http, run, monkeypatch):
+    monkeypatch.setattr(bodies, "MOST_HELD", 0)
+    refused(http.post(f"{run}/measurements", content=b"{}" + b" " * 2**21, headers=JSON), 503, "Try again")
+    assert http.post(f"{run}/measurements", json={}).status_code == 200
 
 
 @pytest.mark.parametrize("name", ["../out", "a/b", "a\\b", "..", "_jobs", "NUL", ""])

@@ -4,8 +4,9 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import psutil
@@ -13,6 +14,7 @@ import pytest
 from filelock import FileLock
 
 from dod_api import Client
+from dod_api.demo import serving
 from tests.waiting import alive, until
 
 
@@ -26,6 +28,10 @@ def served(data, *options):
         with suppress(psutil.NoSuchProcess):
             server.kill()
         server.communicate()
+
+
+def waiting(url):
+    return float(httpx.get(f"{url}/metrics").text.partition("\ndod_engine_calls ")[2].split()[0])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
@@ -56,16 +62,22 @@ def test_asks_and_uploads_outlast_a_dead_scheduler_and_a_killed_engine(tmp_path,
             assert httpx.get(f"{url}/v1/cluster").json()["threads"] == 0
 
 
-def test_uploads_pass_while_more_asks_wait_than_the_server_has_threads(client, http, data, spec):
+def test_a_call_that_waits_when_the_server_stops_is_told_to_retry(tmp_path, spec):
+    with ThreadPoolExecutor(1) as pool, ExitStack() as lock, serving(tmp_path, None) as url:
+        Client(url).create(spec)
+        lock.enter_context(FileLock(tmp_path / spec["name"] / "ask.lock"))
+        ask = pool.submit(httpx.post, f"{url}/v1/studies/{spec['name']}/proposals", timeout=120)
+        until(lambda: all(waiting(url) and not time.sleep(0.1) for _ in range(10)))
+    assert ask.result().status_code == 503
+
+
+def test_uploads_pass_while_more_asks_wait_than_the_server_has_threads(client, url, data, spec):
     study = client.create(spec)
     (run,) = study.ask()
 
-    def waiting():
-        return float(http.get("/metrics").text.partition("\ndod_engine_calls ")[2].split()[0])
-
     with ThreadPoolExecutor(48) as pool, FileLock(data / spec["name"] / "ask.lock"):
         asks = [pool.submit(study.ask) for _ in range(48)]
-        until(lambda: waiting() >= 48)
+        until(lambda: waiting(url) >= 48)
         assert study.tell(run.id, {"time": [1], "A mol/L": [1]}).added == 1
         assert not any(ask.done() for ask in asks)
     assert len({ask.result()[0].id for ask in asks}) == 48

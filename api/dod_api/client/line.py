@@ -20,7 +20,7 @@ PASSING = (408, 429, 502, 503, 504)
 
 
 class ServerError(DodError, ConnectionError):
-    """The server did not answer, did not let us in, or failed. It is safe to call again with the same `key`."""
+    """The server did not answer, did not let us in, or failed. Calling again with the same `key` is safe."""
 
 
 class Line:
@@ -52,7 +52,7 @@ class Line:
         return self.send("POST", path, **_json(body)).json()
 
     def change(self, method: str, path: str, body: Any, key: str | None, **options: Any) -> Any:
-        """All attempts carry one idempotency key. With `files` among the options, `body` is the form's fields."""
+        """All attempts carry one idempotency key. With the option `files`, `body` is a form's fields."""
         request: dict[str, Any] = {"data": body, "headers": {}} if "files" in options else _json(body)
         request["headers"]["Idempotency-Key"] = quote(key or uuid.uuid4().hex)
         return self.send(method, path, **request, **options).json()

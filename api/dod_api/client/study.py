@@ -5,11 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dod.errors import DodError
+from dod.records.calibration import STARTS, Calibration
 from dod.records.decisions import Best, DesignSpace, Forecast, Sensitivity
 from dod.records.run import Receipt, Run
 from dod.records.status import Status
 from dod.spec import Spec, load_spec
 from dod.storage.uploads import as_columns
+from dod_api.client.jobs import RemoteJobs
 from dod_api.client.line import QUICK, Line, segment
 from dod_api.encoding import to_dataset
 from dod_api.messages import Prediction, RunList, StudySpec
@@ -115,6 +118,13 @@ class RemoteStudy:
     def forecast(self, run_id: str, times: Any = None, specifications: Any = None) -> Forecast:
         body = {"times": times, "specifications": specifications}
         return Forecast(**self._line.compute(f"{self._run_path(run_id)}/forecast", body))
+
+    def calibrate(self, starts: int = STARTS) -> Calibration:
+        jobs = RemoteJobs(self._line)
+        job = jobs.wait(jobs.submit("calibrate", {"study": self.name, "starts": starts}).id)
+        if job.state != "done":
+            raise DodError(job.error or "The calibration was cancelled.")
+        return Calibration(**job.result)
 
     def cube(self) -> "xr.Dataset":
         return to_dataset(self._line.get(f"{self._path}/cube"))

@@ -24,9 +24,7 @@ def demo(
 ) -> None:
     """Run the whole loop on eight simulated reactors."""
     tell = note if as_json else say
-    tell(
-        "Eight simulated reactors run a network of 10 species, with noise. dod is told nothing of the chemistry."
-    )
+    tell("Eight simulated reactors run a network of 10 species, with noise. dod is not told the chemistry.")
 
     def watch(status: "Status") -> None:
         tell(f"{status.runs['done']:>3} runs: {status.message}")

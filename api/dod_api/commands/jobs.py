@@ -69,7 +69,7 @@ def submit(
     if not all("=" in pair for pair in file or []):
         raise InputError("Give each file as NAME=PATH, such as --file table=runs.csv.")
     files = {name: Path(path) for name, path in (pair.split("=", 1) for pair in file or [])}
-    job = _jobs(data, server).submit(kind, read_settings(request) if request else {}, files)
+    job = _jobs(data, server, create=True).submit(kind, read_settings(request) if request else {}, files)
     if wait:
         note(f"Job {job.id} is recorded. If this is interrupted: dod jobs resume {job.id}")
         resume(job.id, data, server, scheduler, workers, as_json)
@@ -130,17 +130,17 @@ def cancel(
     _show(_jobs(data, server).cancel(job_id), data, server, as_json)
 
 
-def _jobs(data: Path, server: str | None) -> "Jobs | RemoteJobs":
+def _jobs(data: Path, server: str | None, create: bool = False) -> "Jobs | RemoteJobs":
     from dod_api.client import Client
 
-    return Client(server).jobs if server else _ledger(data)
+    return Client(server).jobs if server else _ledger(data, create)
 
 
-def _ledger(data: Path) -> "Jobs":
+def _ledger(data: Path, create: bool = False) -> "Jobs":
     from dod_cluster.folder import DataFolder
     from dod_cluster.jobs.ledger import Jobs
 
-    return Jobs(DataFolder(data.resolve()))
+    return Jobs(DataFolder(data.resolve()), create)
 
 
 def _state(job: "Job") -> str:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from dod.errors import InputError
 from dod_api.terminal import DEFAULT_DATA, DataOption, Scheduler, Token, Workers, say
 
 app = typer.Typer()
@@ -29,10 +30,15 @@ def serve(
 
     It starts a Dask cluster on this machine, with a worker for each core, unless it is given a scheduler.
     """
+    from dod.storage.ledger import FILE
     from dod_api.server.listening import check_token, listen, url_of, web_server
     from dod_cluster.host import hosted
 
     check_token(host, token)
+    if (data / FILE).exists():
+        raise InputError(
+            f"{data} is one study. Serve the folder that holds it: --data {data.absolute().parent}"
+        )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("dod").setLevel(logging.INFO)
     with suppress(KeyboardInterrupt), listen(host, port) as listener, hosted(scheduler, workers) as link:

@@ -35,6 +35,7 @@ SpecFile = Annotated[Path, typer.Argument(metavar="FILE", help="The study file, 
 RunIds = Annotated[list[str], typer.Argument(metavar="RUN...", help="The ids that `dod runs` lists.")]
 NewTable = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a .csv or .xlsx file.")]
 SHOWN_TIMES = 11
+SHOWN_RESPONSES = 2
 
 
 @app.command()
@@ -125,7 +126,8 @@ def predict(
     if as_json:
         show_json(Prediction.of(prediction))
     elif not out:
-        _show_prediction(spec, conditions, prediction, level)
+        for point, settings in enumerate(conditions):
+            _show_prediction(spec, settings, prediction.isel(point=point), level)
 
 
 @app.command()
@@ -181,7 +183,7 @@ def backup(folder: StudyFolder, target: Annotated[Path, typer.Argument(help="A n
 def show_runs(spec: "Spec", proposed: list["Run"]) -> None:
     """With more digits than usual, since someone will dial the settings in."""
     header = ["run", "reactor", *(_with_unit(name, f.unit) for name, f in spec.factors.items()), "why"]
-    rows = [
+    rows: list[list[Any]] = [
         [
             run.id,
             run.reactor,
@@ -191,7 +193,8 @@ def show_runs(spec: "Spec", proposed: list["Run"]) -> None:
         for run in proposed
     ]
     if not any(run.reactor for run in proposed):
-        header, *rows = ([row[0], *row[2:]] for row in (header, *rows))
+        for row in (header, *rows):
+            del row[1]
     show_table(header, rows, digits=6)
     label = _with_unit("Sample times", spec.time.unit)
     if len({tuple(run.sample_times) for run in proposed}) == 1:
@@ -202,17 +205,15 @@ def show_runs(spec: "Spec", proposed: list["Run"]) -> None:
 
 def show_status(found: "Status") -> None:
     rows = [
-        (name, r.error, r.cross_validated_error, r.fit_index, r.noise, r.choice)
-        for name, r in found.responses.items()
+        (name, r.error, r.cross_validated_error, r.fit_index, r.noise) for name, r in found.responses.items()
     ]
     if rows:
-        show_table(["response", "curve error", "cross-validated", "Q2", "noise", "model"], rows)
+        show_table(["response", "curve error", "cross-validated error", "Q2", "noise"], rows)
     for name, response in found.responses.items():
+        say(f"Model of {name}: {response.choice}")
         if response.strays:
-            first = response.strays[0]
-            say(
-                f"Stray samples of {name} are ignored: {len(response.strays)}, the first in {first.run} at {first.time:g}."
-            )
+            count, first = len(response.strays), response.strays[0]
+            say(f"  Stray samples that it ignores: {count}, the first in {first.run} at time {first.time:g}.")
     say(f"Runs: {', '.join(f'{count} {state}' for state, count in found.runs.items()) or 'none'}.")
     say(found.message)
 
@@ -259,21 +260,22 @@ def _long_table(conditions: list[dict[str, Any]], prediction: "xr.Dataset") -> A
     return pd.concat([curves[["point"]] + 1, settings, curves.drop(columns="point")], axis=1)
 
 
-def _show_prediction(
-    spec: "Spec", conditions: list[dict[str, Any]], prediction: "xr.Dataset", level: float
-) -> None:
-    header = [_with_unit("time", spec.time.unit)]
-    for name, response in spec.responses.items():
-        header += [_with_unit(name, response.unit), f"{100 * level:g}% band"]
-    bands = prediction[["value", "lower", "upper"]].to_dataarray().transpose("point", "time", "response", ...)
-    for settings, curves in zip(conditions, bands.values.tolist(), strict=True):
-        rows = [
-            [time, *(part for value, low, high in at for part in (value, f"{cell(low)} to {cell(high)}"))]
-            for time, at in zip(prediction["time"].values.tolist(), curves, strict=True)
-        ]
-        show_table(
-            header, rows, title=", ".join(f"{name} = {cell(value)}" for name, value in settings.items())
-        )
+def _show_prediction(spec: "Spec", settings: dict[str, Any], curves: "xr.Dataset", level: float) -> None:
+    """One point's curves, a few responses to a table so that each fits the screen."""
+    title = ", ".join(f"{name} = {cell(value)}" for name, value in settings.items())
+    responses = list(spec.responses)
+    for start in range(0, len(responses), SHOWN_RESPONSES):
+        header, columns = [_with_unit("time", spec.time.unit)], [curves["time"].values.tolist()]
+        for name in responses[start : start + SHOWN_RESPONSES]:
+            value, lower, upper = (
+                curves[part].sel(response=name).values for part in ("value", "lower", "upper")
+            )
+            header += [_with_unit(name, spec.responses[name].unit), f"{100 * level:g}% band"]
+            columns += [
+                value,
+                [f"{cell(low)} to {cell(high)}" for low, high in zip(lower, upper, strict=True)],
+            ]
+        show_table(header, zip(*columns, strict=True), title)
 
 
 def _with_unit(name: str, unit: str) -> str:

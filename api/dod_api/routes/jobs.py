@@ -107,7 +107,7 @@ def cancel_job(job_id: str, jobs: TheJobs) -> Job:
     "/{job_id}/files/{path:path}", response_class=FileResponse, responses={200: {"content": {BYTES: {}}}}
 )
 def get_job_file(job_id: str, path: str, jobs: TheJobs) -> FileResponse:
-    """One of the job's `files`, or a file inside one. A folder, such as a zarr cube, comes as a zip archive."""
+    """One of the job's `files`, or a file inside one. A folder, such as a cube, comes as a zip archive."""
     found = jobs.file(job_id, path)
     if found.is_file():
         return FileResponse(found, filename=found.name, media_type=BYTES)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Response
 from pydantic import SkipValidation
 
-from dod.errors import DodError
+from dod.errors import DodError, LimitError
 from dod.records.status import Status
 from dod.spec import Spec
 from dod.spec.section import validated
@@ -17,6 +17,8 @@ from dod_api.server.replies import Encoded
 from dod_cluster.folder import DataFolder
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
+
+MOST_VALUES = 2_000_000  # in one reply; on its way to JSON each takes some 200 bytes
 
 EXAMPLE = {
     "name": "coupling",
@@ -57,7 +59,7 @@ async def update_study(study: TheStudy, spec: UncheckedSpec, engine: TheEngine, 
 
 @router.get("/{name}/spec")
 def get_spec(study: TheStudy) -> StudySpec:
-    """The spec and the revision, which never wait for a fit. Poll this to see whether anything has changed."""
+    """The spec and the revision, which never wait for a fit. Poll this to learn of any change."""
     return StudySpec(name=study.folder.name, revision=study.revision, spec=study.spec)
 
 
@@ -100,8 +102,19 @@ def _list(data: DataFolder) -> StudyList:
 
 
 def _predict(study: Study, request: dict[str, Any]) -> bytes:
+    from dod.models.model import DEFAULT_TIMES
+
+    times = len(request["times"] or range(DEFAULT_TIMES))
+    _check_size(len(request["conditions"]) * times * len(study.spec.responses), "Ask for fewer at a time.")
     return to_json(Prediction.of(study.predict(**request)))
 
 
 def _cube(study: Study) -> bytes:
-    return to_json(from_dataset(study.cube()))
+    cube = study.cube()
+    _check_size(cube["value"].size, "Download the study's export as zarr instead.")
+    return to_json(from_dataset(cube))
+
+
+def _check_size(values: int, remedy: str) -> None:
+    if values > MOST_VALUES:
+        raise LimitError(f"That is {values:,} values, and one reply holds at most {MOST_VALUES:,}. {remedy}")

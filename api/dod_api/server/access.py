@@ -1,4 +1,4 @@
-"""Who may use the server: whoever has the token or, without one, programs and our own pages on this machine."""
+"""Who may use the server: whoever has the token or, without one, this machine's programs and our pages."""
 
 import base64
 import secrets
@@ -49,7 +49,7 @@ def _addressed_to_loopback(request: Request) -> bool:
 
 
 def _from_another_origin(request: Request) -> bool:
-    """Browsers say where a request comes from, and pages cannot forge that. Following a link to us is fine."""
+    """Browsers say where a request comes from, and pages cannot forge that. A link to us is fine."""
     headers = request.headers
     if "origin" in headers and headers.get("sec-fetch-site") != "same-origin":
         return headers["origin"].partition("://")[2] != headers.get("host")

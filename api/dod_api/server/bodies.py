@@ -10,6 +10,7 @@ from dod_api.server.problems import problem
 MEGABYTE = 2**20
 LARGEST_JSON = 16 * MEGABYTE
 LARGEST_FILE = 128 * MEGABYTE
+MOST_HELD = 512 * MEGABYTE  # by all requests together; past it, only bodies under a megabyte get in
 
 
 class Bodies:
@@ -17,37 +18,50 @@ class Bodies:
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
+        self._held = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        request = Request(scope, receive)
-        try:
-            refusal = await _read(request)
-        except ClientDisconnect:
-            return None
-        if refusal:
-            return await refusal(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": request.state.body}]
+        request, chunks = Request(scope, receive), list[bytes]()
+        unread: list[Message] = []
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self.app(scope, replay, send)
+        try:
+            if refusal := await self._read(request, chunks) or _check_json(request):
+                return await refusal(scope, receive, send)
+            unread.append({"type": "http.request", "body": request.state.body})
+            await self.app(scope, replay, send)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._held -= sum(map(len, chunks))
 
-
-async def _read(request: Request) -> Response | None:
-    is_json = request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json")
-    limit = LARGEST_JSON if is_json else LARGEST_FILE
-    if int(request.headers.get("content-length", 0)) > limit:
-        return _too_large(limit)
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
+    async def _read(self, request: Request, chunks: list[bytes]) -> Response | None:
+        limit, size = LARGEST_JSON if _is_json(request) else LARGEST_FILE, 0
+        if int(request.headers.get("content-length", 0)) > limit:
             return _too_large(limit)
-    request.state.body = bytes(body)
-    if is_json and body:
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            size += len(chunk)
+            self._held += len(chunk)
+            if size > limit:
+                return _too_large(limit)
+            if self._held > MOST_HELD and size > MEGABYTE:
+                return problem(503, "Too many large uploads are under way. Try again shortly.")
+        request.state.body = b"".join(chunks)
+        chunks[:] = [request.state.body]
+        return None
+
+
+def _is_json(request: Request) -> bool:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json")
+
+
+def _check_json(request: Request) -> Response | None:
+    if _is_json(request) and request.state.body:
         try:  # stricter than FastAPI's reader: it refuses deep nesting and text that is not Unicode
             pydantic_core.from_json(request.state.body)
         except ValueError as error:

@@ -51,14 +51,7 @@ class Engine:
         """`function(*args, **kwargs)`, computed in the engine with the cluster at hand."""
         if self.calls >= MOST_CALLS:
             raise StorageError(f"{MOST_CALLS} calls are waiting for the server already. Try again shortly.")
-        number = next(self._numbers)
-        reply = self._waiting[number] = Future()
-        reply.set_running_or_notify_cancel()
-        try:
-            self._sender.submit(self._send, number, pickle.dumps((function, args, kwargs)))
-            result, error = pickle.loads(await asyncio.wrap_future(reply))
-        finally:
-            self._waiting.pop(number, None)
+        result, error = pickle.loads(await asyncio.wrap_future(self._post(function, args, kwargs)))
         if error:
             raise error
         return result
@@ -76,7 +69,7 @@ class Engine:
 
     def warm_up(self) -> None:
         """Start the process and load the numerical code now, rather than during the first reactor's call."""
-        self._sender.submit(self._send, next(self._numbers), pickle.dumps((_load, (), {})))
+        self._post(_load, (), {})
 
     def close(self) -> None:
         self._sender.shutdown(wait=False, cancel_futures=True)
@@ -84,7 +77,16 @@ class Engine:
             self._child.process.kill()
             self._child.process.join()
 
+    def _post(self, *call: Any) -> Future[bytes]:
+        number, message = next(self._numbers), pickle.dumps(call)
+        reply = self._waiting[number] = Future()
+        reply.set_running_or_notify_cancel()  # the engine answers even if the caller has gone
+        self._sender.submit(self._send, number, message)
+        return reply
+
     def _send(self, number: int, call: bytes) -> None:
+        if number not in self._waiting:  # its caller has already heard that the engine stopped
+            return
         try:
             if not self._child:
                 self._child = Child(_serve, self._link)

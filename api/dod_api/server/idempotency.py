@@ -82,7 +82,7 @@ class Idempotency:
         await reply(scope, receive, send)
 
     def _keeping(self, key: str, request: Request, send: Send) -> Send:
-        """Holds a successful reply back until it is stored. Failures changed nothing, and may be tried anew."""
+        """Holds a successful reply back until it is stored. A failure may be tried anew."""
         held: list[Message] = []
 
         async def send_after_keeping(message: Message) -> None:

@@ -31,7 +31,7 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise InputError(
-                f"Port {port} is taken, perhaps by another `dod serve`. Stop that, or choose a port with --port."
+                f"Port {port} is taken, perhaps by another `dod serve`. Stop that, or give --port."
             ) from None
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. Check --host and --port.") from None
 

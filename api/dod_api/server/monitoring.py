@@ -1,5 +1,6 @@
 """An id, a log line and Prometheus metrics for every request."""
 
+import asyncio
 import logging
 import re
 import time
@@ -53,6 +54,11 @@ class Monitoring:
 
         try:
             await self.app(scope, receive, send_marked)
+        except asyncio.CancelledError:  # uvicorn would say 500, which no client retries
+            if not status:
+                await problem(503, "The server is stopping. Try again when it is back.")(
+                    scope, receive, send_marked
+                )
         except Exception:
             log.exception("%s failed", request_id)
             if not status:

@@ -25,7 +25,7 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
         409: "The request does not fit what is recorded.",
         413: "The request is past a limit.",
         422: "The request cannot be used as given.",
-        503: "The server is busy or cannot write. Nothing was changed; try again.",
+        503: "The server is busy, stopping, or cannot write. Try again with the same key.",
     }.items()
 }
 

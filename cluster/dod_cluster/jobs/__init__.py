@@ -1,1 +1,1 @@
-"""Long work as jobs: recorded in a ledger, run in processes of their own, and taken up again after a crash."""
+"""Long work as jobs: recorded in a ledger, run in processes of their own, and resumed after a crash."""

@@ -30,9 +30,9 @@ UNFINISHED = "SELECT id FROM jobs WHERE state IN ('queued', 'running') ORDER BY 
 
 
 class Jobs:
-    def __init__(self, data: DataFolder) -> None:
+    def __init__(self, data: DataFolder, create: bool = True) -> None:
         self.data = data
-        self._database = Database(data.jobs / "jobs.sqlite", "job ledger", SCHEMA)
+        self._database = Database(data.jobs / "jobs.sqlite", "job ledger", SCHEMA, create=create)
 
     def submit(
         self, kind: str, request: Any, files: Mapping[str, File] | None = None, key: str | None = None

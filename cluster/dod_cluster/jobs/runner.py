@@ -12,12 +12,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection as Pipe
+from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic_core import from_json, to_json
 
 from dod import parallel
 from dod.errors import DodError, NotFoundError
+from dod.storage.database import flush
 from dod_cluster.children import Child
 from dod_cluster.clusters import Connection, Link, wait_for_a_worker
 from dod_cluster.folder import DataFolder
@@ -110,6 +112,8 @@ def _work(pipe: Pipe, kind: Kind, data: DataFolder, job_id: str, link: Link | No
             result = kind.run(kind.request.model_validate(job.request), workspace)
         plain = from_json(to_json(result, inf_nan_mode="null"))
         files = sorted(path.name for path in workspace.folder.iterdir() if not path.name.startswith("."))
+        for path in filter(Path.is_file, workspace.folder.iterdir()):
+            flush(path)
         jobs.advance(job_id, state="done", result=plain, files=files)
     except (DodError, OSError) as error:
         jobs.advance(job_id, state="failed", error=str(error))

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from dod.errors import NotFoundError
 from dod_cluster.folder import DataFolder
 
-NAMES: list[str] = ["compare", "sweep", "calibrate"]
+NAMES: list[str] = ["compare", "sensor", "sweep", "calibrate"]
 
 
 @dataclass(frozen=True)
