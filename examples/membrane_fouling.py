@@ -45,7 +45,7 @@ def main() -> tuple[float, float]:
         measure(flux[test], model.fit(x.iloc[training], flux[training]).predict(x.iloc[test])).mre
         for model in (untuned, tuned)
     )
-    print(f"Cross-validated RMSE by generation: {np.sqrt(tuned.history_).round(2)}")
+    print(f"Cross-validated RMSE by generation: {np.sqrt(tuned.history_).round(3)}")
     print("Best:", ", ".join(f"{name} {value:.3g}" for name, value in tuned.best_params_.items()))
     print(f"Mean relative error on the test samples: {before:.3f} before, {after:.3f} after")
     return before, after

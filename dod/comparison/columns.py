@@ -13,10 +13,12 @@ from dod.storage.tables.notes import listed
 MAX_LEVELS = 50
 MAX_FEATURES = 5000
 
+# Headers of labels, and those that may also be a quantity, such as "melt index" or "NO".
 _LABEL = re.compile(
-    r"(?i)(^|[\W_])(id|index|no|nr|#)\W*$|^(run|row|sample|batch|exp\w*|unnamed.*|column \d+)?$"
+    r"(?i:(run|row|sample|batch|lot|expt?|experiment)[\W_]*(id|no|nr|num|number|order)?\W*)"
+    r"|(?i:(.*[\W_])?id)|.*[a-z]I[Dd]"
 )
-_COUNTER = re.compile(r"(?i)(run|row|sample|batch|exp\w*|obs\w*|serial)[\W_]*(id|no|nr|num\w*|order)\W*$")
+_MAYBE_LABEL = re.compile(r"(?i)(.*[\W_])?(index|no|nr|number|#)\W*|unnamed.*|column \w+|")
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,13 @@ def _why_unusable(table: Table, header: str, rows: Array, named: bool) -> str | 
     if not table.holds_numbers(header):
         many = cells.nunique() > (MAX_LEVELS if named else min(MAX_LEVELS, len(cells) / 2))
         return "text or dates that hardly repeat" if many else None
-    values = table.numbers(header)
-    labelled = _LABEL.search(header) or _COUNTER.search(header)
-    if not named and labelled and np.array_equal(values, np.round(values)) and cells.is_unique:
-        return "a running number (name it among the inputs to use it)"
+    if not named and _is_label(header, table.numbers(header)):
+        return "numbers that only name the rows (list such a column among the inputs to use it)"
     return None
+
+
+def _is_label(header: str, values: Array) -> bool:
+    values = values[np.isfinite(values)]
+    counts = len(np.unique(values)) == len(values) and np.ptp(values) < 2 * len(values)
+    named_so = _LABEL.fullmatch(header[:200]) or (counts and _MAYBE_LABEL.fullmatch(header[:200]))
+    return bool(named_so) and np.array_equal(values, np.round(values))

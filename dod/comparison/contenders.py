@@ -66,7 +66,7 @@ class Training:
 
     def fit(self, name: str, rows: Array) -> Any:
         rows, model = thin(rows, row_limit(name)), CONTENDERS[name]()
-        settings = {"random_state": self.seed}
+        settings: dict[str, Any] = {"random_state": self.seed}
         # Left to shuffle rows that are not independent, a model would tune itself to recall their neighbours.
         if (self.ordered or self.groups is not None) and (folds := self.folds(rows, 4)):
             settings["cv"] = folds

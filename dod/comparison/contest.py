@@ -14,8 +14,8 @@ from dod.designs.folds import Fold
 from dod.errors import InputError
 from dod.parallel import run_tasks
 
-_MAX_MEMBERS = 4
-_WORTHWHILE = 0.97  # each further member must bring an average's squared error down to this share
+_MAX_MEMBERS = 5
+_WORTHWHILE = 0.997  # each further member must bring an average's squared error down to this share
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,10 @@ class Contest:
         return sorted(self.runners, key=lambda runner: self.error(runner.held_out))
 
     def average(self) -> list[Runner]:
-        """The best model joined by those that help it most, or nothing if none does."""
+        """The best model joined by those that help it most, or nothing if none does.
+
+        The best of many close models is partly the luckiest, so their mean tends to hold up better.
+        """
 
         def mean(team: list[Runner]) -> Array:
             return np.mean([runner.held_out for runner in team], axis=0)

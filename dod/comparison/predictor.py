@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from dod.arrays import Array
 from dod.comparison.columns import Column, encode, gap_notes
 from dod.comparison.result import Predictions
+from dod.errors import InputError
 from dod.storage import archive
 from dod.storage.tables import Source, Table, read_table
 
@@ -48,10 +50,17 @@ class Predictor:
         archive.save(self, path)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Predictor":
-        return archive.load(path, cls)
+    def load(cls, source: str | Path | bytes) -> "Predictor":
+        """From a file, or from its content."""
+        saved = archive.from_bytes(source, cls) if isinstance(source, bytes) else archive.load(source, cls)
+        try:
+            row = {column.name: column.levels[:1] or column.fill for column in saved.columns}
+            saved.predict(row)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise InputError("The parts of this saved model do not fit together. Save it again.") from error
+        return saved
 
 
-def _beyond(column: Column, features: Any) -> Any:
+def _beyond(column: Column, features: Array) -> Array:
     reach = _REACH * (column.high - column.low)
     return np.any((features < column.low - reach) | (features > column.high + reach), axis=1)

@@ -10,13 +10,14 @@ from sklearn.svm import SVR
 
 from dod.arrays import Array
 from dod.designs.folds import held_out, make_folds, thin
+from dod.surrogates.kriging import Kriging
 from dod.surrogates.scaling import standardised
 
 _MIN_ROWS = 20  # fewer cannot tell an error from a feature
 _MAX_SHARE = 0.1  # more suspects than this are a second regime, not errors
 _NEIGHBOURS = 8
 _SIGMAS = 6.0
-_TAMED_SIGMAS = 4.0
+_LENIENT_SIGMAS = 4.0  # for the checks that can only clear a suspect
 _FLOOR = 0.15  # of the target's spread: on exact data, a miss of a few of these is the guess's fault
 _OVERSHOOT = 7.0  # times its guess, from the median; a slipped decimal point gives ten or more
 _SKEW, _TAILS = 1.5, 2.5  # ratios of quantile ranges, which are 1 and 1.9 for a normal distribution
@@ -91,13 +92,27 @@ def _contradicted(x: Array, y: Array) -> dict[int, float]:
     relevance = np.abs(views[1].T @ standardised(rankdata(y)[:, None]))[:, 0] / len(y)
     near = _neighbours(views[1] * np.sqrt(0.3 + relevance))
     surprise, expected = _surprise(views, y, near)
-    surprise[_overshoots(y, expected)] = 0
+    surprise[_overshoots(y, expected, _OVERSHOOT)] = 0
     if surprise.max() > _SIGMAS and (tamed := _tamed(y)) is not y:
-        surprise = np.minimum(surprise, _SIGMAS / _TAMED_SIGMAS * _surprise(views, tamed, near)[0])
+        second, guess = _surprise(views, tamed, near)
+        surprise = np.minimum(surprise, _SIGMAS / _LENIENT_SIGMAS * second)
+        surprise[_overshoots(tamed, guess, np.sqrt(_OVERSHOOT))] = 0
     order = np.argsort(-surprise, kind="stable")[: int(_MAX_SHARE * len(y)) + 1]
     ranked = surprise[order]
     breaks = np.flatnonzero((ranked[:-1] > _SIGMAS) & (ranked[:-1] > _GAP * ranked[1:]))
-    return {int(row): float(expected[row]) for row in order[: breaks.max(initial=-1) + 1]}
+    suspects = _unexplained(views[0], y, order[: breaks.max(initial=-1) + 1])
+    return {int(row): float(expected[row]) for row in suspects}
+
+
+def _unexplained(x: Array, y: Array, suspects: Array) -> Array:
+    """A second opinion from Kriging, which follows sharper bends and knows where it has no data."""
+    if not len(suspects):
+        return suspects
+    others = thin(np.setdiff1d(np.arange(len(y)), suspects), 400)
+    model = Kriging().fit(x[others], y[others])
+    mean, sd = model.predict(x[suspects], return_std=True)
+    allowed = _LENIENT_SIGMAS * np.sqrt(sd**2 + model.noise_variance_) + 0.25 * np.abs(mean - np.median(y))
+    return suspects[np.abs(y[suspects] - mean) > allowed]
 
 
 def _neighbours(x: Array) -> Array:
@@ -124,11 +139,11 @@ def _surprise(views: list[Array], y: Array, near: Array) -> tuple[Array, Array]:
     return miss / scatter, y - spread * best
 
 
-def _overshoots(y: Array, expected: Array) -> Array:
+def _overshoots(y: Array, expected: Array, factor: float) -> Array:
     """Rows guessed to be among the highest that are higher still, or the reverse: guesses lag in a tail."""
     place, middle = (rankdata(expected) - 0.5) / len(y), np.median(y)
     outward = np.where(y > expected, 1 - place, place) < max(0.08, 4 / len(y))
-    return outward & (np.abs(y - middle) < _OVERSHOOT * np.abs(expected - middle))
+    return outward & (np.abs(y - middle) < factor * np.abs(expected - middle))
 
 
 def _guess(x: Array, y: Array, kernel: str) -> Array:

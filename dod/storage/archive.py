@@ -7,7 +7,6 @@ not depend on the version of scikit-learn that wrote it.
 
 import io
 import json
-import os
 import uuid
 import zipfile
 import zlib
@@ -19,6 +18,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError, NotFoundError, StorageError
+from dod.storage.database import flush
 
 Kind = TypeVar("Kind")
 
@@ -74,10 +74,8 @@ def save(content: Any, path: str | Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            draft.write_bytes(data)
+            flush(draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -165,11 +163,11 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
             return {"tuple": _encode(list(value), arrays)}
         case dict():
             return {"dict": _encode([list(pair) for pair in value.items()], arrays)}
-        case np.ndarray() if value.dtype.hasobject:  # such as scikit-learn's feature names
-            return {"objects": _encode(value.tolist(), arrays)}
-        case np.ndarray():
+        case np.ndarray() if not value.dtype.hasobject:
             arrays.append(value)
             return {"array": len(arrays) - 1}
+        case np.ndarray() if _is_plain(value.tolist()):  # such as scikit-learn's feature names
+            return {"objects": value.tolist()}
     name, module = type(value).__name__, type(value).__module__
     if _MODULE_OF.get(name) != module:
         raise InputError(f"A {module}.{name} cannot be saved. Use dod's own estimators, with plain settings.")
@@ -184,8 +182,8 @@ def _decode(node: Any, arrays: list[Array]) -> Any:
             return tuple(_decode(items, arrays))
         case {"dict": pairs}:
             return dict(_decode(pairs, arrays))
-        case {"objects": items}:
-            return np.array(_decode(items, arrays), dtype=object)
+        case {"objects": items} if _is_plain(items):
+            return np.array(items, dtype=object)
         case {"array": index}:
             return arrays[index]
         case {"class": name, "state": state}:
@@ -193,6 +191,10 @@ def _decode(node: Any, arrays: list[Array]) -> Any:
         case dict():
             raise ValueError("unknown tag")
     return node
+
+
+def _is_plain(items: list[Any]) -> bool:
+    return all(isinstance(item, str | int | float | None) for item in items)
 
 
 def _rebuild(name: str, state: dict[str, Any]) -> Any:

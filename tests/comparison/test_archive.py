@@ -63,6 +63,11 @@ def test_what_is_not_ours_is_refused(data, message):
         archive.from_bytes(data, list)
 
 
+def test_a_winner_with_parts_missing_is_refused():
+    with pytest.raises(InputError, match="do not fit together"):
+        Predictor.load(packed({"class": "Predictor", "state": {"name": "svr"}}))
+
+
 def test_the_limit_is_on_the_unpacked_size(monkeypatch):
     data = archive.to_bytes([np.zeros(100_000)])
     monkeypatch.setattr(archive, "MAX_BYTES", 10 * len(data))

@@ -72,6 +72,14 @@ def test_by_group_a_model_cannot_win_by_recalling_its_group():
     assert result.models[0].cross_validation.r2 < 0.3
 
 
+def test_labels_are_no_inputs_but_quantities_with_like_names_are(membranes):
+    counter, readings = np.arange(60), np.random.default_rng(0).permutation(900)[:60]
+    labels = {"batch": counter // 5, "PlateID": counter // 8, "No.": counter, "": counter}
+    quantities = {"NO": readings, "melt index": readings[::-1], "exposure": counter, "acid": counter % 7}
+    result, _ = compare(membranes[["flux"]].assign(**labels, **quantities), "flux", models=["pls"])
+    assert result.inputs == list(quantities)
+
+
 def test_replicates_stay_together(membranes):
     result, _ = compare(pd.concat([membranes[:30]] * 2, ignore_index=True), "flux", models=["pls"])
     assert {row % 30 for row in result.parts["test"].rows}.isdisjoint(result.parts["training"].rows)

@@ -96,7 +96,7 @@ def test_ga_svr_and_ga_rbf_are_ready_made():
         (GeneticSearchCV(Ridge(), {"alpha": (2.0, 1.0)}), "Cannot search alpha"),
         (GeneticSearchCV(Ridge(), {"alpah": (1.0, 2.0)}), "alpah"),
         (GeneticSearchCV(Bowl(), {"count": [13]}), "unlucky"),
-        (GeneticSearchCV(population=2), "elite"),
+        (GeneticSearchCV(population=2, elite=2), "elite"),
         (GeneticSearchCV(selection="lottery"), "tournament"),
     ],
 )

@@ -20,7 +20,7 @@ MAX_ROWS = 100_000
 class InputRows(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    rows: list[dict[str, float | str | None]] = Field(min_length=1, max_length=MAX_ROWS)
+    rows: list[dict[str, float | bool | str | None]] = Field(min_length=1, max_length=MAX_ROWS)
 
 
 @router.post("/jobs/{job_id}/predictions")
@@ -44,6 +44,5 @@ async def predict_from_saved_model(
 
 def _predict(saved: bytes, table: Any) -> Predictions:
     from dod.comparison.predictor import Predictor
-    from dod.storage.archive import from_bytes
 
-    return from_bytes(saved, Predictor).predict(table)
+    return Predictor.load(saved).predict(table)

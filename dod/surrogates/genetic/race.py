@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -69,10 +70,9 @@ class Race:
     def errors(self, generation: list[Settings]) -> Array:
         """The negated mean score of each. Settings seen before are not run again."""
         new = {repr(settings): settings for settings in generation if repr(settings) not in self.trials}
-        seconds = np.mean([trial.seconds for trial in self.trials.values()] or [1.0])
-        run = partial(self.course.run, cutoffs=self._cutoffs())
-        trials = run_tasks(run, list(new.values()), name="cross-validate", seconds=max(seconds, 1e-3))
-        self.trials.update(zip(new, trials, strict=True))
+        if not self.trials:
+            new = self._qualify(new)
+        self._run(new, self._cutoffs())
         leaders = self._leaders()
         return np.array([_error(self.trials[repr(settings)], leaders) for settings in generation])
 
@@ -89,22 +89,36 @@ class Race:
             raise InputError(f"No setting could be scored: {failure or 'every score is NaN'}") from failure
         raise failure
 
+    def _qualify(self, entrants: dict[str, Settings]) -> dict[str, Settings]:
+        """With no leaders yet to measure against, all run one fold, and the best of them go on."""
+        self._run(entrants, np.full(len(self.course.folds), np.inf))
+        firsts = {key: np.nan_to_num(self.trials[key].scores[0], nan=-np.inf) for key in entrants}
+        return {key: entrants[key] for key in sorted(firsts, key=lambda key: -firsts[key])[: _LEADERS + 1]}
+
+    def _run(self, entrants: dict[str, Settings], cutoffs: Array) -> None:
+        seconds = fmean([trial.seconds for trial in self.trials.values()] or [1.0])
+        run = partial(self.course.run, cutoffs=cutoffs)
+        trials = run_tasks(run, list(entrants.values()), name="cross-validate", seconds=max(seconds, 1e-3))
+        self.trials.update(zip(entrants, trials, strict=True))
+
     def _leaders(self) -> Array:
         """(up to _LEADERS, folds): their mean scores over the first 1, 2, 3... folds."""
         best = sorted(self.finished(), key=lambda trial: -trial.scores.mean())[:_LEADERS]
         return np.array([np.cumsum(trial.scores) / np.arange(1, len(trial.scores) + 1) for trial in best])
 
     def _cutoffs(self) -> Array:
-        """(folds,): the weakest leader's mean so far, less the gap that leaders show among themselves."""
+        """(folds,): a middling leader's mean so far, less the luck that leaders have had on those folds."""
         leaders = self._leaders()
         if len(leaders) < _LEADERS:
             return np.full(len(self.course.folds), -np.inf)
-        return leaders.min(axis=0) - np.ptp(leaders, axis=0)
+        return np.median(leaders, axis=0) - np.ptp(leaders - leaders[:, -1:], axis=0)
 
 
 def _error(trial: Trial, leaders: Array) -> float:
-    """Folds differ in difficulty, so an abandoned trial is placed by how far it trailed the leaders."""
-    if not np.isfinite(trial.scores).all():
+    """Folds differ in difficulty, so an abandoned trial goes behind the leaders by as far as it trailed."""
+    if not (len(leaders) and np.isfinite(trial.scores).all()):
         return np.inf
-    handicap = leaders[0, -1] - leaders[0, len(trial.scores) - 1]
-    return -(trial.scores.mean() + handicap)
+    if len(trial.scores) == leaders.shape[1]:
+        return -trial.scores.mean()
+    behind = np.median(leaders[:, len(trial.scores) - 1]) - trial.scores.mean()
+    return -leaders[-1, -1] + abs(behind)

@@ -34,7 +34,8 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
     `space` maps a setting to a range `(low, high)`, a list of choices or a SciPy distribution. Left out, it
     is the estimator's own: `GeneticSearchCV(SVR())` is GA-SVR, which is also the default, and
     `GeneticSearchCV(RBFNetwork())` is GA-RBF. `scoring` is scikit-learn's; for a regressor it defaults to
-    the negated mean squared error. Generations run on Dask when there is a client.
+    the negated mean squared error. The `elite` best, by default a third, pass on unchanged.
+    Generations run on Dask when there is a client.
 
     After fitting: `best_estimator_`, `best_params_`, `best_score_`, `history_` (the least error, which is
     the negated score, of each generation) and `cv_results_` (the settings that were scored on every fold).
@@ -50,7 +51,7 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
         crossover: float = 0.8,
         mutation: float = 0.5,
         selection: str = "tournament",
-        elite: int = 2,
+        elite: int | None = None,
         scoring: Any = None,
         cv: Any = 5,
         random_state: Any = 0,
@@ -68,7 +69,8 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        require_range(self, 1, 1e6, "population", "generations")
+        require_range(self, 2, 1e6, "population")
+        require_range(self, 1, 1e6, "generations")
         require_range(self, 0, 1, "crossover", "mutation")
         genome = SettingsGenome(self._space(X, y), self.crossover, self.mutation)
         X, y, groups = indexable(*checked(self, X, y, skip_check_array=True), groups)
@@ -138,7 +140,7 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
             genome,
             evaluate,
             population=self.population,
-            elite=self.elite,
+            elite=(self.population + 2) // 3 if self.elite is None else self.elite,
             selection=self.selection,
             seed=self.random_state,
         )

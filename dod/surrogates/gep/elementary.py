@@ -4,13 +4,14 @@ The C library's take one number a call and were most of a search's time. These c
 """
 
 from math import factorial
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 # Nothing compiled in this package allocates, so it does without reference counting (_nrt), which is slow.
-OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
-compiled = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
+compiled = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 # Taylor series, highest power first.
 _EXP = np.array([1 / factorial(k) for k in range(11, -1, -1)])

@@ -39,7 +39,7 @@ class FormulaGenome:
         children = mothers.copy()
         for recombine in (_one_point, _two_point, _whole_gene):
             chosen = rng.random(len(children)) < self.recombination
-            swapped = recombine(*children[chosen].shape[:3], rng)
+            swapped = recombine(int(chosen.sum()), self.genes, self.length, rng)
             children[chosen] = np.where(swapped[..., None], fathers[chosen], children[chosen])
         for transpose in (self._insert_sequence, self._insert_root, _gene_to_front):
             chosen = rng.random(len(children)) < self.transposition

@@ -107,7 +107,8 @@ def prune_and_score(nodes: Nodes, y: Array, parsimony: float, link: Link) -> flo
                 if worth < least:
                     weakest, least = g, worth
         if weakest < 0:
-            return np.log(_leave_one_out(link) + EXACT) + parsimony * size
+            room = max(1 - size / (2 * len(y)), 0.05)  # with a constant for every row, anything fits
+            return np.log(_leave_one_out(link) + EXACT) + parsimony * size / room
         link.used[weakest] = False
 
 
