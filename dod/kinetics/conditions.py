@@ -32,12 +32,15 @@ def numbers_at(region: Region, x: Array) -> Numbers:
     return {name: numbers[:, columns] for name, columns in region.columns.items()}
 
 
-def check_names(names: Sequence[Any], system: System, factors: Mapping[str, Factor]) -> None:
-    """A study may have factors that its mechanism ignores, so only what looks like a misspelling is refused."""
+def check_names(names: Sequence[Any], system: System, factors: Mapping[str, Factor], strict: bool) -> None:
+    """Refuses a missing input, and a name that is not known.
+
+    Unless `strict`, such a name may be a factor that the mechanism ignores, and passes if it is no near miss.
+    """
     spare = [name for name in names if name not in system.inputs and name not in factors and name != "run"]
     unset = [name.casefold() for name in system.inputs if name not in names]
     for name in spare:
-        if factors or name in system.outputs or get_close_matches(str(name).casefold(), unset, cutoff=0.75):
+        if strict or name in system.outputs or get_close_matches(str(name).casefold(), unset, cutoff=0.75):
             raise InputError(f"The conditions give the {unknown('name', name, system.inputs)}")
     if missing := [name for name in system.inputs if name not in names and name not in system.defaults]:
         listed = ", ".join(map(repr, missing[:20]))

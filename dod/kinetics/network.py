@@ -97,7 +97,7 @@ class Network:
         """
         times, names = read_times(times), self.checked_outputs(outputs)
         count, columns = by_name(conditions)
-        check_names(list(columns), self.system, self.factors)
+        check_names(list(columns), self.system, self.factors, strict=self.spec is not None)
         numbers, accuracy = as_numbers(columns, self.system, self.factors), Accuracy(rtol, atol, max_steps)
         if count * len(times) * len(names) > MAX_VALUES:
             raise LimitError(f"The result would hold over {MAX_VALUES:,} values; use dod.kinetics.sweep.")

@@ -9,10 +9,11 @@ from dod.kinetics.calibration.problem import Problem
 from dod.parallel import run_tasks
 
 STARTS_A_TASK = 8  # fixed, so that the result is the same on any number of workers
-HEATS = ((8, 6), (3, 12), (1, 40))  # (starts kept, steps that they then take)
+HEATS = ((8, 6), (3, 12), (2, 30))  # (starts kept, steps that they then take)
 START_SPREAD = 0.6  # of the prior's
 ROUGH_RUNS = 10
 FINALISTS, FINAL_STEPS = 3, 25
+APART = 0.2  # in z: closer starts have found the same fit
 TRIALS = np.array([0.03, 0.4, 6.0])  # of the last damping
 LONGEST_STEP = 0.7
 SETTLED = 0.01  # in log probability
@@ -28,7 +29,7 @@ def search(problem: Problem, starts: int, seed: int) -> tuple[Array, Array]:
         groups = np.split(np.clip(z, *problem.bounds), tasks)
         heats = partial(_heats, problem.rough(ROUGH_RUNS))
         z = np.vstack(run_tasks(heats, groups, name="calibrating", seconds=0.02 * size))
-        z = descend(problem, z[np.argsort(cost(problem, z, problem.misses(z)))[:FINALISTS]], FINAL_STEPS)
+        z = descend(problem, _best_apart(problem, z, FINALISTS), FINAL_STEPS)
     costs = cost(problem, z, problem.misses(z))
     return z[np.argsort(costs)], np.sort(costs)
 
@@ -66,8 +67,16 @@ def descend(problem: Problem, start: Array, steps: int, held: Array | None = Non
 
 def _heats(problem: Problem, z: Array) -> Array:
     for kept, steps in HEATS:
-        z = descend(problem, z[np.argsort(cost(problem, z, problem.misses(z)))[:kept]], steps)
+        z = descend(problem, _best_apart(problem, z, kept), steps)
     return z
+
+
+def _best_apart(problem: Problem, z: Array, most: int) -> Array:
+    kept: list[Array] = []
+    for point in z[np.argsort(cost(problem, z, problem.misses(z)))]:
+        if len(kept) < most and all(np.abs(point - other).max() > APART for other in kept):
+            kept.append(point)
+    return np.array(kept)
 
 
 def mean_squares(problem: Problem, misses: Array) -> Array:

@@ -28,7 +28,6 @@ from dod.storage.database import flush, storage_errors
 FORMAT = 1
 CHUNK_VALUES = 2_000_000  # 16 MB, and a task of at least 0.1 s
 CHUNK_RUNS = 50_000
-MARK = "sweep.json"
 
 
 class Sweep(BaseModel):
@@ -75,12 +74,12 @@ def _holds(folder: Path, mark: dict[str, Any]) -> bool:
     if not folder.exists():
         return False
     try:
-        found = json.loads((folder / f".{MARK}").read_text(encoding="utf-8"))
+        found = json.loads((folder / "status" / ".zattrs").read_text(encoding="utf-8"))
     except (OSError, ValueError):
         found = {}
     if found.get("format", FORMAT) > FORMAT:
         raise StorageError(f"{folder} was written by a newer dod; upgrade, or choose another folder.")
-    if found != mark:
+    if found.get("sweep") != mark["sweep"]:
         raise ConflictError(
             f"{folder} exists, and is not from this sweep. Remove it, or choose another folder."
         )
@@ -142,8 +141,7 @@ def _lay_out(plan: Plan, size: int, draft: Path, mark: dict[str, Any]) -> None:
     create("concentration", ["run", "time", "species"], float)
     create("condition", ["run", "factor"], float)
     meanings = " ".join(word.replace(" ", "_") for word in STATUS)
-    create("status", ["run"], np.int8, flag_values=list(range(len(STATUS))), flag_meanings=meanings)
-    (blank / f".{MARK}").write_text(json.dumps(mark), encoding="utf-8")
+    create("status", ["run"], np.int8, flag_values=list(range(len(STATUS))), flag_meanings=meanings, **mark)
     for file in filter(Path.is_file, blank.rglob("*")):
         flush(file)
     blank.rename(draft)

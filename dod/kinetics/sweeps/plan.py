@@ -63,7 +63,7 @@ class Plan:
             raise InputError(f"The sweep gives {min(twice)!r} in two ways; keep one.")
         region = _region(network, settings)
         sampled = region.factors if region else {}
-        check_names([*given, *sampled], network.system, network.factors)
+        check_names([*given, *sampled], network.system, network.factors, strict=True)
         pinned = {name: value for name, value in settings.fixed.items() if name in sampled}
         grid = settings.grid | {
             name: [value] for name, value in settings.fixed.items() if name not in sampled
