@@ -7,6 +7,13 @@ import warnings
 from functools import partial
 
 import numpy as np
+import torch
+from botorch.acquisition.active_learning import qNegIntegratedPosteriorVariance
+from botorch.fit import fit_gpytorch_mll
+from botorch.models import SingleTaskGP
+from botorch.optim import optimize_acqf
+from botorch.utils.sampling import draw_sobol_samples
+from gpytorch.mlls import ExactMarginalLogLikelihood
 
 from benchmarks.processes import SEMI_BATCH
 from benchmarks.timing import print_table, timed
@@ -26,14 +33,6 @@ def with_dod(spec, runs):
 
 def with_botorch(x, y):
     """The batch is chosen jointly, with 10 starts from 512 samples, over 128 Sobol points."""
-    import torch
-    from botorch.acquisition.active_learning import qNegIntegratedPosteriorVariance
-    from botorch.fit import fit_gpytorch_mll
-    from botorch.models import SingleTaskGP
-    from botorch.optim import optimize_acqf
-    from botorch.utils.sampling import draw_sobol_samples
-    from gpytorch.mlls import ExactMarginalLogLikelihood
-
     torch.set_num_threads(1)
     torch.manual_seed(0)
     model = SingleTaskGP(torch.tensor(x), torch.tensor(y)[:, None])
@@ -67,8 +66,6 @@ def rows():
 
 
 if __name__ == "__main__":
-    import botorch  # noqa: F401  (so that its import is not timed)
-
     warnings.simplefilter("ignore")
     print_table(
         ["Runs", "Model", "Fit, s", "Fit and propose, s", "BoTorch, s", "dod is faster", "Target"], rows()
