@@ -94,7 +94,11 @@ class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEs
         enough = self.press_ <= self.press_.min() * (1 + 1e-9) + 1e-20 * self.press_.max()
         return variant, self.n_components or int(np.argmax(enough)) + 1
 
-    def _inputs(self, X: ArrayLike) -> Array:
+    def _inputs(self, X: Any) -> Array:
+        # scikit-learn's checks cost twenty times a small prediction, so a plainly fit array goes around them.
+        plain = type(X) is np.ndarray and X.dtype == float and not hasattr(self, "feature_names_in_")
+        if plain and X.shape[1:] == (getattr(self, "n_features_in_", 0),) and X.size and np.isfinite(X).all():
+            return X
         check_is_fitted(self)
         return self._checked(X, reset=False)
 

@@ -1,7 +1,7 @@
 """How far a batch has come, from 0 to 1, so that batches run by hand can be compared.
 
-Each measure takes readings a few at a time and never looks ahead. `advance` gets the readings (n, tags), their
-times since the start and its own state from the last call, and returns their progress and its new state.
+Each measure takes readings a few at a time and never looks ahead. `advance` gets the readings (n, tags),
+their times since the start and its state from the last call, and returns their progress and its new state.
 """
 
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Indicator:
 
 @dataclass
 class Warp:
-    """Open-ended dynamic time warping: progress is the point of a reference that the batch so far fits best."""
+    """Open-ended dynamic time warping: progress is the point of a reference that best fits the batch."""
 
     reference: Array  # (points, tags), scaled
     mean: Array
@@ -48,7 +48,7 @@ class Warp:
 
     @classmethod
     def learn(cls, batches: list[Array]) -> "Warp":
-        """The reference is the batch most like the others. It has few points, so a quick batch can keep up."""
+        """The reference is the batch most like the others. With few points, a quick batch keeps up."""
         points = int(np.clip(np.median([len(batch) for batch in batches]) // 2, 2, WARP_POINTS))
         paths = np.array([batch[np.linspace(0, len(batch) - 1, points).astype(int)] for batch in batches])
         mean, factors = standardisation(np.vstack(paths))

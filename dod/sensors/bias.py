@@ -46,7 +46,7 @@ class Bias:
             return replace(cls.typical(spacing), spread=spread)
 
         def surprises(option: Bias) -> tuple[float, float]:
-            """Less the log likelihood, and the factor on the spread with which the bands are just wide enough."""
+            """Minus the log likelihood, and the factor that makes the bands just wide enough."""
             correction, sd = option.correction(ages[rows], errors[rows])
             factor = np.sqrt(np.mean(((now[rows] - correction) / sd) ** 2)) + 1e-12
             return float(np.mean(np.log(sd * factor))), float(factor)

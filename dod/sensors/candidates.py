@@ -32,9 +32,9 @@ class Search:
             candidates += [replace(each, within=share) for each in linear for share in WITHIN]
         return candidates
 
-    def probe(self) -> Candidate:
-        """A quick candidate by which to choose the scale."""
-        return self._crossed([["logs", "lags"]], linear=True)[0]
+    def probes(self) -> list[Candidate]:
+        """Quick candidates by which to choose the scale."""
+        return self._crossed([[], ["logs"], ["lags"] if self.continuous else ["summaries"]], linear=True)
 
     def with_labs(self) -> list[Candidate]:
         """For the quality now, from the readings and the last few lab values."""

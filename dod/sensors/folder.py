@@ -1,4 +1,4 @@
-"""A sensor's folder: its model, its summary, the training logs as a zarr cube, and what was streamed to it."""
+"""A sensor's folder: its model, its summary, the training logs in zarr, and what was streamed to it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -8,7 +8,7 @@ from dod.arrays import Array
 from dod.sensors.batches import TIE
 from dod.sensors.candidates import Search
 from dod.sensors.history import History
-from dod.sensors.regression import Contest, Regression, Samples
+from dod.sensors.regression import Candidate, Contest, Regression, Samples
 from dod.sensors.scale import Band, HeldOut, Scale
 
 CHECKPOINTS = np.array([0.0, 0.2, 0.4, 0.6, 0.8])  # shares of the usual duration
@@ -25,9 +25,9 @@ class Forecaster:
     def learn(cls, stops: list[Samples], search: Search) -> tuple["Forecaster", list[HeldOut]]:
         """`stops` are the batches that were still running at each checkpoint, and then all at their ends."""
         *along, end = stops
-        scale = Scale.learn(end, search.final(finished=False)[0])
+        scale = Scale.learn(end, search.probes())
 
-        def fit(stop: Samples, candidates: list) -> tuple[Regression, HeldOut]:
+        def fit(stop: Samples, candidates: list[Candidate]) -> tuple[Regression, HeldOut]:
             regression, predicted = Contest(
                 candidates, replace(stop, values=scale.forward(stop.values))
             ).winner()

@@ -1,8 +1,8 @@
 """A batch so far, and the features of any moment in it.
 
-Training and streaming both go through here. Row i of every array depends only on readings 0 to i, and a feature
-of row i reads no later row: that is why an estimate cannot use the future. A new reading costs the same
-however long the batch has run.
+Training and streaming both go through here. Row i of every array depends only on readings 0 to i, and a
+feature of row i reads no later row: that is why an estimate cannot use the future. A new reading costs the
+same however long the batch has run.
 """
 
 import numpy as np
@@ -47,7 +47,7 @@ class History:
         else:
             time, progress = times[0], 0.0
             value, integral, read = plant.start, np.zeros_like(plant.start), np.full_like(plant.start, time)
-        values = carried_forward(readings, value)
+        values = carried_forward(np.clip(readings, *plant.bounds), value)
         self._tags[0, old:new] = values
         self._tags[1, old:new] = integral + np.cumsum(values * np.diff(times, prepend=time)[:, None], axis=0)
         self._tags[2, old:new] = last_read(times, readings, read)
@@ -72,6 +72,10 @@ class History:
     def missing(self, rows: Array) -> Array:
         """(n, tags): which tags have gone unread for too long."""
         return self.times[rows, None] - self._tags[2, rows] > self.plant.patience
+
+    def wild(self, rows: Array) -> Array:
+        """(n, tags): which readings lay so far outside the training range that they were cut off."""
+        return (self._tags[0, rows, None] == self.plant.bounds).any(axis=1)
 
     def phases(self, rows: Array) -> Array:
         """The phase at each row; without a phase column, the stage of progress."""
@@ -110,7 +114,7 @@ class History:
         return np.hstack([self._means(edges[:, index], edges[:, index + 1]) for index in range(SLICES)])
 
     def _logs(self, rows: Array) -> Array:
-        """Of the smoothed positive tags and of the time: rates and properties are mostly products of powers."""
+        """Of the smoothed positive tags and the time, since rates and properties tend to be power laws."""
         plant, positive = self.plant, self.plant.log_floors > 0
         smoothed = self.window_means(rows, plant.lags[:1])[:, 0, positive]
         clocks = [] if plant.continuous else [self.elapsed(rows) + 0.02 * plant.duration]

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from dod.arrays import Array
-from dod.errors import ConflictError
 from dod.sensors import folder as stored
 from dod.sensors.batches import Labs
 from dod.sensors.history import History, check_length
@@ -73,6 +72,11 @@ class LiveSensor:
             labs = {name: _labs(snapshot.labs, name) for name in model.trackers}
             return model.latest(batch, history, labs, snapshot.done, level)
 
+    def forget(self, batch: str) -> None:
+        """Delete all that was sent for a batch: one that is long finished, or that got a wrong time."""
+        check_batch_name(batch)
+        self._stream.forget(batch)
+
     def batches(self) -> list[str]:
         return self._stream.batches()
 
@@ -101,8 +105,6 @@ class LiveSensor:
             history = History(self._model.plant)
         if snapshot.readings:
             history.append(np.array(list(snapshot.readings)), self._table(snapshot.readings))
-        if not history.count:
-            raise ConflictError(f"Batch {batch!r} has no readings yet. Send at least one.")
         self._histories[batch] = snapshot.rewrites, history
         if len(self._histories) > MOST_IN_MEMORY:
             del self._histories[next(iter(self._histories))]

@@ -61,9 +61,11 @@ class SensorModel:
         """All that can be said at the last reading. `labs` have all arrived."""
         rows, now = np.array([history.count - 1]), history.times[-1]
         (novelty,), (tags,), (missing,) = self.watch(history, rows)
+        early = [quality for quality, each in self.trackers.items() if each.earliness(history, rows)[0]]
         warnings = [
             f"The process has left what the sensor was trained on: {', '.join(tags)}." * bool(novelty > 1),
             f"No recent readings of {', '.join(missing)}." * bool(missing),
+            f"Never sampled this early in training: {', '.join(early)}." * bool(early),
         ]
         return Estimate(
             batch=name,

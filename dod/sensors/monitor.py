@@ -1,9 +1,9 @@
 """Whether the process is still what the sensor was trained on, and which tags say otherwise.
 
-A moment is compared with the most similar moment of each training batch, so steps need not line up. Each tag's
-deviation from those is counted in their spread, and the deviations are joined with their usual correlations
-(Mahalanobis). There are two tests: the present deviation catches a large fault at once, and its recent mean a
-small one that lasts. The limits come from what training batches reach when they are themselves left out.
+A moment is compared with the most similar moment of each training batch, so steps need not line up. Each
+tag's deviation from those is counted in their spread, and the deviations are joined with their usual
+correlations (Mahalanobis). There are two tests: the present deviation catches a large fault at once, and its
+recent mean a small one that lasts. The limits come from what training batches reach when left out.
 """
 
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ CLIP = 4.0  # so that a few wild moments do not set the correlations
 SHRINKAGE = 0.4  # of the correlations towards none
 FLOOR = 0.005  # no tag counts as steadier than this share of its overall spread
 MARGINS = np.array([4.0, 3.0])  # past the median peak, in steps from it to the 85th percentile
+WILD = 2.0  # the least novelty of a reading far outside the training range
 MOST_NAMED = 5
 
 
@@ -104,7 +105,7 @@ class Monitor:
             len(states),
         )
         middle, upper = np.quantile(np.log(np.maximum(peaks, 2.0)), [0.5, 0.85], axis=0)
-        monitor.limits = np.exp(middle + MARGINS * np.maximum(upper - middle, 0.1))
+        monitor.limits = np.exp(middle + MARGINS * np.maximum(upper - middle, 0.2))
         return monitor, peaks
 
     def check(self, history: History, rows: Array) -> tuple[Array, Array]:
@@ -116,10 +117,12 @@ class Monitor:
         novelty = _distances(deviations, self.precisions) / self.limits[:, None]
         # A tag's part is its own deviation times its pull on the distance; the parts sum to the square.
         parts = (deviations @ self.precisions * deviations)[novelty.argmax(axis=0), np.arange(len(rows))]
-        return novelty.max(axis=0), divide(parts, parts.max(axis=1, keepdims=True))
+        wild = np.pad(history.wild(rows), ((0, 0), (0, 1)))  # smoothing could hide a single such reading
+        parts = divide(parts, parts.max(axis=1, keepdims=True)) + wild
+        return np.maximum(novelty.max(axis=0), WILD * wild.any(axis=1)), parts
 
     def _compare(self, states: Array, batches: Array | slice) -> tuple[Array, Array]:
-        """How far each state lies from the similar moments of these batches, in their spread; and that spread."""
+        """Each state's deviation from these batches' similar moments, in their spread; and that spread."""
         centred, references = states - self.mean, self.references[batches]
         weighted = references * self.metric**2
         closeness = (

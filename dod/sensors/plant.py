@@ -21,6 +21,7 @@ class Plant:
     step: float  # the usual time between readings
     duration: float  # of the usual batch
     start: Array  # (tags,), which stand in for a tag until it is first read
+    bounds: Array  # (2, tags), far outside the training range, so that a -9999 cannot spoil a whole batch
     moving: Array  # (tags,), whether it ever changes within a batch
     patience: Array  # (tags,), how long it may go unread before it counts as missing
     log_floors: Array  # (tags,), below which a logarithm is level; zero for a tag that has none
@@ -61,6 +62,7 @@ def learn_plant(batches: list[Batch], layout: Layout, settings: Settings) -> Pla
         step=step,
         duration=duration,
         start=start,
+        bounds=_bounds(filled),
         moving=moving,
         patience=patience,
         log_floors=_log_floors(filled) * moving,
@@ -82,6 +84,13 @@ def carried_forward(values: Array, before: Array) -> Array:
 def last_read(times: Array, readings: Array, before: Array) -> Array:
     """(n, tags): when each tag was last read."""
     return carried_forward(np.where(np.isnan(readings), np.nan, times[:, None]), before)
+
+
+def _bounds(filled: list[Array]) -> Array:
+    low = np.min([readings.min(axis=0) for readings in filled], axis=0)
+    high = np.max([readings.max(axis=0) for readings in filled], axis=0)
+    margin = 2 * np.where(high > low, high - low, 1 + np.abs(high))
+    return np.array([low - margin, high + margin])
 
 
 def _log_floors(filled: list[Array]) -> Array:

@@ -60,7 +60,8 @@ def read_batches(logs: Table, labs: Table | None, layout: Layout, notes: list[st
     if labs is None:
         _add_labs(logs, times, list(groups.values()), batches, layout, notes)
     else:
-        lab_times = _times(labs, layout.lab_time, layout) if layout.lab_time else None
+        timed = layout.lab_time if any(map(labs.find, layout.qualities)) else None
+        lab_times = _times(labs, timed, layout) if timed else None
         _add_labs(labs, lab_times, _joined(labs, batches, layout, notes), batches, layout, notes)
     return batches
 

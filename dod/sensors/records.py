@@ -15,7 +15,7 @@ class HeldOutValues(BaseModel):
 
 
 class Validation(BaseModel):
-    """Cross-validated figures. The model was chosen on the same folds, so they err a little on the good side."""
+    """Cross-validated figures. The model was chosen on the same folds, so they flatter it a little."""
 
     predictable: bool = Field(description="Whether the readings tell clearly more than the mean does.")
     model: str
@@ -73,7 +73,7 @@ class Estimate(BaseModel):
     readings: int
     quality: dict[str, Value] = Field(description="Now.")
     final: dict[str, Value] = Field(description="At the end of the batch.")
-    labs_used: int
+    labs_used: int = Field(description="Of the latest 500 samples.")
     novelty: float = Field(description="The distance from the training batches; above 1 is unusual.")
     unusual: bool = Field(description="If so, do not trust the bands.")
     tags: list[str] = Field(description="Those responsible for an unusual state.")

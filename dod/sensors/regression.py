@@ -1,6 +1,5 @@
 """From features to one quality: the candidates, and the choice among them by held-out batches."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -94,13 +93,11 @@ class Regressor:
         folds = samples.folds() if "cv" in settings else []
         if folds:
             fitted.estimator.set_params(cv=folds)
-        with warnings.catch_warnings(action="ignore"):
-            fitted.estimator.fit(
-                *(
-                    _within(each, samples.batches, candidate.within)
-                    for each in (fitted._scaled(inputs), samples.values)
-                )
-            )
+        x, y = (
+            _within(each, samples.batches, candidate.within)
+            for each in (fitted._scaled(inputs), samples.values)
+        )
+        fitted.estimator.fit(x, y)
         if folds:
             fitted.estimator.set_params(cv=settings["cv"])
         return fitted
@@ -133,9 +130,10 @@ class Member:
         return cls(candidate.groups, Regressor.fit(candidate, samples), by_phase)
 
     def predict(self, features: Features, phases: Array) -> Array:
-        inputs, values = _joined(features, self.groups), np.empty(len(phases))
-        for phase in np.unique(phases):
-            values[phases == phase] = self.by_phase.get(phase, self.overall).predict(inputs[phases == phase])
+        inputs = _joined(features, self.groups)
+        values = self.overall.predict(inputs)
+        for phase in self.by_phase.keys() & phases.tolist():
+            values[phases == phase] = self.by_phase[phase].predict(inputs[phases == phase])
         return values
 
 

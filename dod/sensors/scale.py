@@ -21,26 +21,25 @@ class Scale:
     """Plain or logarithmic."""
 
     log: bool
-    smallest: float  # of the training values
-    largest: float
+    range: Array  # the smallest and the largest training value
     freedom: int  # of Student's t: errors go together within a batch, so batches are what count
 
     @classmethod
-    def learn(cls, samples: Samples, probe: Candidate) -> "Scale":
-        """Logarithms if the values span a wide range and `probe`'s held-out errors are likelier that way."""
+    def learn(cls, samples: Samples, probes: list[Candidate]) -> "Scale":
+        """Logarithms if the values span a wide range and the best probe's errors are likelier that way."""
         values = samples.values
         independent = min(len(values), 30) if samples.continuous else len(set(samples.batches))
-        scale = cls(False, float(values.min()), float(values.max()), max(independent - 1, 1))
-        if 0 < 2 * scale.smallest < scale.largest and len(values) > 6 and samples.folds():
+        scale = cls(False, np.array([values.min(), values.max()]), max(independent - 1, 1))
+        if 0 < 2 * values.min() < values.max() and len(values) > 6 and samples.folds():
             plain, logged = (
-                np.nanmean((cross_validate([probe], replace(samples, values=each))[0] - each) ** 2)
+                np.nanmean((cross_validate(probes, replace(samples, values=each)) - each) ** 2, axis=1).min()
                 for each in (values, np.log(values))
             )
             scale.log = bool(logged * np.exp(2 * np.log(values).mean()) < plain)
         return scale
 
     def forward(self, values: Array) -> Array:
-        return np.log(np.maximum(values, self.smallest / 10)) if self.log else values
+        return np.log(np.maximum(values, self.range[0] / 10)) if self.log else values
 
     def band(self, centre: Array, sd: Array | float, level: float = 0.95) -> Band:
         half = sd * stdtrit(self.freedom, (1 + level) / 2)
@@ -48,7 +47,7 @@ class Scale:
         if not self.log:
             return Band(*ends)
         # Far above the training range the exponential continues as its tangent, so it cannot overflow.
-        top = np.log(10 * self.largest)
+        top = np.log(10 * self.range[1])
         return Band(*(np.exp(np.minimum(ends, top)) * (1 + np.maximum(ends - top, 0))))
 
 

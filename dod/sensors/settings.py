@@ -33,7 +33,7 @@ class Settings(Section):
     )
     align: Literal["auto", "phase", "indicator", "warp", "clock"] = Field(
         "auto",
-        description="How a batch's progress is measured. `auto` takes the indicator, else the phase, else time warping.",
+        description="How progress is measured. `auto`: by the indicator, else the phase, else time warping.",
     )
     indicator: str | None = Field(None, description="A tag that rises or falls steadily through a batch.")
     features: list[Group] | None = Field(

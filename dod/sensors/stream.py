@@ -6,15 +6,17 @@ A value is known by its batch, time and name. So sending it again changes nothin
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from dod.errors import ConflictError, NotFoundError
+from dod.errors import ConflictError, InputError, NotFoundError
 from dod.storage.database import Database
 
 Rows = Mapping[float, dict[str, Any]]  # values by time and name
 READINGS, LABS = "readings", "labs"
+RECENT_LABS = 500
 
 SCHEMA = """
 CREATE TABLE batches (name TEXT PRIMARY KEY, done INTEGER NOT NULL, rewrites INTEGER NOT NULL);
@@ -28,7 +30,7 @@ CREATE TABLE moments (
 @dataclass
 class Snapshot:
     done: bool
-    rewrites: int  # how often a reading was put before, or changed, one already there
+    rewrites: int  # rises when past readings change; it starts at random, so a reused name does not match
     readings: Rows
     labs: Rows
 
@@ -39,7 +41,12 @@ class Stream:
 
     def add(self, batch: str, kind: str, rows: Rows, *, done: bool = False, replace: bool = False) -> None:
         with self._database.write() as connection:
-            connection.execute("INSERT OR IGNORE INTO batches VALUES (?, 0, 0)", [batch])
+            if (
+                not rows
+                and not connection.execute("SELECT 1 FROM batches WHERE name = ?", [batch]).fetchone()
+            ):
+                raise InputError(f"The data have no rows, and batch {batch!r} has none yet. Send a reading.")
+            connection.execute("INSERT OR IGNORE INTO batches VALUES (?, 0, abs(random() / 2))", [batch])
             if done:
                 connection.execute("UPDATE batches SET done = 1 WHERE name = ?", [batch])
             query = "SELECT max(time) FROM moments WHERE batch = ? AND kind = ?"
@@ -52,7 +59,7 @@ class Stream:
             if kind == READINGS and latest is not None and any(time <= latest for time in changed):
                 connection.execute("UPDATE batches SET rewrites = rewrites + 1 WHERE name = ?", [batch])
 
-    def read(self, batch: str, rewrites: int = -1, after: float = -float("inf")) -> Snapshot:
+    def read(self, batch: str, rewrites: int = -1, after: float = -inf) -> Snapshot:
         """All of a batch; but only its readings `after` a time if it still has this count of `rewrites`."""
         with self._database.read() as connection:
             found = connection.execute(
@@ -60,12 +67,17 @@ class Stream:
             ).fetchone()
             if found is None:
                 raise NotFoundError(f"Nothing has been sent for batch {batch!r}. Send its readings first.")
-            readings = _moments(
-                connection, batch, READINGS, after if found["rewrites"] == rewrites else -float("inf")
+            since = after if found["rewrites"] == rewrites else -inf
+            readings, labs = (
+                _moments(connection, batch, READINGS, since),
+                _moments(connection, batch, LABS, most=RECENT_LABS),
             )
-            return Snapshot(
-                bool(found["done"]), found["rewrites"], readings, _moments(connection, batch, LABS)
-            )
+            return Snapshot(bool(found["done"]), found["rewrites"], readings, labs)
+
+    def forget(self, batch: str) -> None:
+        with self._database.write() as connection:
+            connection.execute("DELETE FROM moments WHERE batch = ?", [batch])
+            connection.execute("DELETE FROM batches WHERE name = ?", [batch])
 
     def batches(self) -> list[str]:
         with self._database.read() as connection:
@@ -75,9 +87,10 @@ class Stream:
         self._database.close()
 
 
-def _moments(connection: Connection, batch: str, kind: str, after: float = -float("inf")) -> Rows:
-    query = "SELECT time, content FROM moments WHERE batch = ? AND kind = ? AND time > ? ORDER BY time"
-    return {time: json.loads(content) for time, content in connection.execute(query, [batch, kind, after])}
+def _moments(connection: Connection, batch: str, kind: str, after: float = -inf, most: int = -1) -> Rows:
+    query = "SELECT time, content FROM moments WHERE batch = ? AND kind = ? AND time > ?"
+    rows = connection.execute(f"{query} ORDER BY time DESC LIMIT ?", [batch, kind, after, most]).fetchall()
+    return {time: json.loads(content) for time, content in reversed(rows)}
 
 
 def _merge(
@@ -91,7 +104,7 @@ def _merge(
     for name in () if replace else old.keys() & values.keys():
         if old[name] != values[name]:
             raise ConflictError(
-                f"{name!r} is already {old[name]!r} at that time in batch {moment[0]!r}, not {values[name]!r}. "
+                f"{name!r} is already {old[name]!r} at that time, not {values[name]!r}. "
                 "Nothing was stored. To correct it, send it with replace."
             )
     if found and old | values == old:

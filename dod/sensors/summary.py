@@ -106,10 +106,10 @@ def _rmse(predicted: Array, held: HeldOut) -> float:
 
 def _verdict(subject: str, validation: Validation) -> str:
     if validation.predictable:
-        return f"{subject} is estimated with an RMSE of {validation.rmse:.3g}, against a spread of {validation.spread:.3g}."
+        return f"{subject} has an RMSE of {validation.rmse:.3g}, against a spread of {validation.spread:.3g}."
     if np.ptp(validation.held_out.measured) == 0:
         return f"{subject} did not vary in training, so nothing could be learned."
-    return f"{subject} cannot be predicted from these readings: no model clearly beats its mean, which is given instead."
+    return f"{subject} cannot be predicted from these readings: no model clearly beats its mean."
 
 
 def _use_of_labs(model: SensorModel, name: str, validation: Validation) -> str:
@@ -119,7 +119,8 @@ def _use_of_labs(model: SensorModel, name: str, validation: Validation) -> str:
         if model.trackers[name].informed
         else "Lab values correct the bias"
     )
-    return f"{use}, each from {delay} after its sample; without them the RMSE is {validation.rmse_sensors_only:.3g}."
+    alone = f"without them the RMSE is {validation.rmse_sensors_only:.3g}"
+    return f"{use}, each from {delay} after its sample; {alone}."
 
 
 def _alignment(model: SensorModel) -> str:

@@ -1,4 +1,4 @@
-"""The quality now: from the readings alone until a lab value arrives, and from then on with the lab's help."""
+"""The quality now: from the readings alone until a lab value arrives, and then with the lab's help."""
 
 from dataclasses import dataclass, replace
 
@@ -30,6 +30,7 @@ class Tracker:
     alone: Regression  # the best at getting the level right
     corrected: Regression  # the best at following the changes, once the lab has set the level
     bias: Bias
+    earliest: float  # the time of the first training sample in any batch
     informed: Informed | None = None
 
     @property
@@ -38,7 +39,7 @@ class Tracker:
 
     @classmethod
     def learn(cls, samples: Samples, search: Search, delay: float) -> tuple["Tracker", HeldOut]:
-        scale = Scale.learn(samples, search.probe())
+        scale = Scale.learn(samples, search.probes())
         scaled = replace(samples, values=scale.forward(samples.values))
         past = _earlier_samples(scaled, delay)
         ages, spacing = scaled.times[:, None] - _taken(scaled.times, past), _spacing(scaled)
@@ -59,7 +60,9 @@ class Tracker:
         bias = Bias.learn(errors, ages, _taken(errors, past), spacing)
         correction, sd = bias.correction(ages, _taken(errors, past))
         centre, sd = np.where(helped, predicted + correction, sensors_only), np.where(helped, sd, alone.error)
-        tracker = cls(scale, alone, corrected, bias)
+        tracker = cls(
+            scale, alone, corrected, bias, 0.0 if samples.continuous else float(samples.times.min())
+        )
         if samples.continuous:
             tracker._inform(scaled, search, past[:, :PAST_LABS], centre, sd)
         return tracker, HeldOut(samples, scale.band(centre, sd), scale.band(sensors_only, 0.0).value)
@@ -91,7 +94,13 @@ class Tracker:
             centre[fresh], sd[fresh] = regression.at(history, rows[fresh], values), regression.error
         if (rest := ~alone & ~fresh).any():
             centre[rest], sd[rest] = self._corrected(history, rows[rest], labs, past[rest], ages[rest])
-        return self.scale.band(centre, sd, level)
+        # Held-out errors say nothing of times before any sample was taken, so the band opens up there.
+        unsampled = self.earliness(history, rows) * np.ptp(self.scale.forward(self.scale.range)) / 2
+        return self.scale.band(centre, np.hypot(sd, unsampled), level)
+
+    def earliness(self, history: History, rows: Array) -> Array:
+        """1 at a batch's start, falling to 0 when the first training sample was taken."""
+        return np.maximum(self.earliest - history.elapsed(rows) - TIE, 0) / max(self.earliest, TIE)
 
     def _corrected(
         self, history: History, rows: Array, labs: Labs, past: Array, ages: Array

@@ -48,7 +48,7 @@ class Trainer:
             return None
         groups = {
             group
-            for candidate in [*self.search.tracking(), self.search.probe()]
+            for candidate in [*self.search.tracking(), *self.search.probes()]
             for group in candidate.groups
         }
         return self._enough(self._samples(groups, rows, labs))
@@ -56,7 +56,11 @@ class Trainer:
     def stops(self, quality: str) -> list[Samples] | None:
         """The final values with the features at each checkpoint, and then with those at the end."""
         rows = np.array([[*checkpoint_rows(history), history.count - 1] for history in self.histories])
-        groups = {group for candidate in self.search.final(finished=True) for group in candidate.groups}
+        groups = {
+            group
+            for candidate in [*self.search.final(finished=True), *self.search.probes()]
+            for group in candidate.groups
+        }
         stops = []
         for stop in rows.T[:, :, None]:
             own = [

@@ -19,7 +19,7 @@ def check_batch_name(name: str) -> None:
 
 
 def rows_of(data: Mapping[str, Any], names: Sequence[str], layout: Layout) -> dict[float, dict[str, Any]]:
-    """The values of `names` by time. `data` holds a list for each column, or one value each for one moment."""
+    """The values of `names` by time. `data` holds a list for each column, or one value each."""
     columns = {name: _as_list(values) for name, values in data.items()}
     time = next((name for name in ("time", layout.time, layout.lab_time) if name in columns), None)
     if time is None:

@@ -103,6 +103,12 @@ def add_lab_values(name: str, batch: str, body: LabValues, data: TheData) -> Est
     return _live(data.sensor(name)).correct(batch, body.data, replace=body.replace, level=body.level)
 
 
+@router.delete("/{name}/batches/{batch:path}", status_code=204)
+def forget_batch(name: str, batch: str, data: TheData) -> None:
+    """Delete all that was streamed for this batch."""
+    _live(data.sensor(name)).forget(batch)
+
+
 @router.get("/{name}/batches/{batch:path}/estimate")
 def get_estimate(
     name: str, batch: str, data: TheData, level: Annotated[float, Query(gt=0, lt=1)] = 0.95

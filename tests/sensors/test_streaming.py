@@ -1,0 +1,178 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+from typer.testing import CliRunner
+
+from dod.errors import ConflictError, InputError, NotFoundError
+from dod.sensors import LiveSensor, SoftSensor
+from dod_api import Client
+from dod_api.cli import app
+from dod_api.demo import serving
+
+TIME = "time (h)"
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "sensor-format-1"
+
+
+@pytest.fixture(scope="module")
+def saved(sensor, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sensor")
+    sensor.save(folder)
+    return folder
+
+
+@pytest.fixture
+def live(saved, tmp_path):
+    with LiveSensor(shutil.copytree(saved, tmp_path / "sensor")) as live:
+        yield live
+
+
+def test_streaming_equals_the_table_of_estimates(sensor, live, new_batch):
+    logs, labs = new_batch
+    expected = sensor.estimate(logs, labs)
+    for row, reading in enumerate(logs.to_dict("records")):
+        latest = live.read("b", reading)
+        if len(arrived := labs[(labs[TIME] + 0.3 - reading[TIME]).abs() < 1e-9]):
+            latest = live.correct("b", arrived)
+        made = latest.quality["made"]
+        found = [made.value, made.lower, made.upper, latest.novelty]
+        assert found == pytest.approx(
+            expected.loc[row, ["made", "made_lower", "made_upper", "novelty"]].tolist()
+        )
+    final = live.read("b", {"time": []}, done=True).final
+    assert final["made"].value == pytest.approx(sensor.forecast(logs, done=True).made[0])
+    assert (final["made"].predictable, final["luck"].predictable) == (True, False)
+
+
+def test_order_repeats_threads_and_a_restart_change_nothing(live, new_batch):
+    logs, labs = new_batch
+    live.read("plain", logs)
+    expected = live.correct("plain", labs)
+    parts = [logs[30:], logs[:35].drop(columns="feed"), logs[[TIME, "feed"]], logs[10:20]] * 2
+    with LiveSensor(live.folder) as other, ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda sensor, part: sensor.read("messy", part), [live, other] * 4, parts))
+        other.correct("messy", labs[3:])
+        live.correct("messy", labs)
+    with LiveSensor(live.folder) as restarted:
+        for found in (live.estimate("messy"), restarted.estimate("messy")):
+            assert (found.readings, found.labs_used) == (len(logs), 12)
+            assert found.quality["made"].value == pytest.approx(expected.quality["made"].value, abs=1e-9)
+
+
+def test_another_value_for_a_moment_needs_replace(live, new_batch):
+    logs = new_batch[0]
+    before = live.read("b", logs[:20])
+    with pytest.raises(ConflictError, match="replace"):
+        live.read("b", {"time": [9, 0.5], "feed": [1, 6]})
+    assert live.estimate("b") == before
+    assert (
+        live.read("b", {"time": 0.5, "feed": 6}, replace=True).quality["made"].value
+        > before.quality["made"].value + 0.3
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"feed": 1}, "no `time`"),
+        ({"time": [1, 2, 3], "feed": [1, 1e999, 3]}, "Value 2 of 'feed'"),
+        ({"time": [1, 2], "feed": [1]}, "1 values for 2 times"),
+        ({"time": 1, "fead": 1}, "did you mean 'feed'"),
+        ({"time": "noon", "feed": 1}, "A time is 'noon'"),
+        ({"time": [1, 1], "feed": [1, 2]}, "twice"),
+        ({"time": []}, "no rows"),
+    ],
+)
+def test_a_bad_upload_stores_nothing(live, data, message):
+    with pytest.raises(InputError, match=message):
+        live.read("b", data)
+    with pytest.raises(NotFoundError):
+        live.estimate("b")
+
+
+def test_a_forgotten_batch_starts_afresh_in_every_process(live, new_batch):
+    live.read("b", new_batch[0][:20])
+    with LiveSensor(live.folder) as other:
+        other.forget("b")
+        assert other.batches() == []
+        other.read("b", new_batch[0][:5])
+    assert live.estimate("b").readings == 5
+
+
+def test_it_warns_before_the_first_sample_of_training(live, new_batch):
+    assert "made, luck" in live.read("b", new_batch[0][:2]).warning
+    assert live.read("b", new_batch[0][:30]).warning is None
+
+
+def test_an_unknown_phase_is_taken_and_flagged(live, new_batch):
+    latest = live.read("b", new_batch[0][:50].replace({"step": {"react": "purge"}}))
+    assert latest.unusual and "step" in latest.tags and "step" in latest.warning
+
+
+def test_training_anew_keeps_the_stream(live, tank, new_batch):
+    before = live.read("b", new_batch[0]).quality["made"].value
+    doubled = tank[1].assign(made=2 * tank[1].made)
+    SoftSensor("pls", quality=["made"], features=["summaries"]).fit(tank[0], doubled).save(
+        live.folder, replace=True
+    )
+    assert live.estimate("b").quality["made"].value == pytest.approx(2 * before, rel=0.02)
+
+
+def test_a_sensor_of_format_1_opens(tmp_path):
+    """It learned y = 2 x + 1, and has been sent x = 3."""
+    with LiveSensor(shutil.copytree(FORMAT_1, tmp_path / "sensor")) as live:
+        assert live.estimate("b").quality["y"].value == pytest.approx(7)
+    assert SoftSensor.load(live.folder).cube().sizes["tag"] == 1
+
+
+def test_over_http(tank, new_batch, tmp_path):
+    files = {
+        name: (f"{name}.csv", table.to_csv(index=False).encode())
+        for name, table in zip(("logs", "labs"), tank, strict=True)
+    }
+    request = {"name": "tank", "regressor": "pls", "quality": ["made"], "features": ["summaries"]}
+    logs, labs = new_batch
+    batch = "/v1/sensors/tank/batches/2025/17"
+    with (
+        serving(tmp_path, None) as url,
+        Client(url) as client,
+        httpx.Client(base_url=url, trust_env=False, timeout=60) as http,
+    ):
+        assert http.get(f"{batch}/estimate").status_code == 404
+        job = client.jobs.wait(client.jobs.submit("sensor", request, files).id)
+        assert http.get("/v1/sensors/tank").json() == job.result
+        assert [entry["qualities"] for entry in http.get("/v1/sensors").json()["sensors"]] == [["made"]]
+        blind = http.post(f"{batch}/readings", json={"data": logs.to_dict("list")}).json()
+        assert blind["quality"]["made"]["value"] == pytest.approx(labs.made.iloc[-1], abs=0.2)
+        lab = {"data": {"time": labs[TIME].iloc[4], "made": labs.made.iloc[4] + 1}}
+        corrected, again = (http.post(f"{batch}/labs", json=lab).json() for _ in range(2))
+        assert corrected == again == http.get(f"{batch}/estimate").json()
+        assert corrected["quality"]["made"]["value"] == pytest.approx(labs.made.iloc[-1] + 1, abs=0.2)
+        assert http.post(f"{batch}/readings", json={"data": {"time": 99, "feed": [{}]}}).status_code == 422
+        http.post("/v1/sensors/tank/batches/trial/readings", json={"data": {"time": 0, "feed": 1}})
+        assert http.delete("/v1/sensors/tank/batches/trial").status_code == 204
+        assert http.get("/v1/sensors/tank/batches").json() == {"batches": ["2025/17"]}
+    with LiveSensor(tmp_path / "_sensors" / "tank") as restarted:
+        assert restarted.estimate("2025/17").model_dump() == corrected
+
+
+def test_on_the_command_line(tmp_path, monkeypatch):
+    def run(words):
+        result = CliRunner().invoke(app, ["sensor", *words.split()], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    monkeypatch.chdir(tmp_path)
+    tables = "simulated_logs.csv simulated_labs.csv"
+    assert "simulated" in run("example . --batches 6 --seconds 600")
+    trained = run(
+        f"train {tables} --out s --quality viscosity --lab-delay 20min --regressor pls --features logs"
+    )
+    assert "viscosity has an RMSE" in trained
+    assert json.loads(run("show s --json"))["lab_delay"] == pytest.approx(1 / 3)
+    assert "B06" in run(f"estimate s {tables} --out estimates.csv")
+    assert "viscosity_upper" in Path("estimates.csv").read_text(encoding="utf-8")
+    assert len(json.loads(run(f"forecast s {tables} --done --json"))) == 6
