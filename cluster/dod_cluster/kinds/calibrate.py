@@ -13,7 +13,10 @@ class CalibrationRequest(Section):
 
 
 def run(request: CalibrationRequest, workspace: Workspace) -> Calibration:
-    return workspace.data.study(request.study).calibrate(request.starts)
+    from dod import Study
+
+    with Study.open(workspace.data.study(request.study)) as study:
+        return study.calibrate(request.starts)
 
 
 KIND = Kind("Fit the unknown constants of a study's mechanism, with intervals.", CalibrationRequest, run)

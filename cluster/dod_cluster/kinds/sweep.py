@@ -33,11 +33,13 @@ def run(request: SweepRequest, workspace: Workspace) -> Sweep:
 
 
 def _network(request: SweepRequest, workspace: Workspace) -> Network:
+    from dod import Study
+
     match request.mechanism, request.study, workspace.inputs.get("sbml"):
         case Mechanism() as mechanism, None, None:
             return Network(mechanism)
         case None, str(name), None:
-            return Network.from_spec(workspace.data.study(name).spec)
+            return Network.from_spec(Study.open(workspace.data.study(name)).spec)
         case None, None, Path() as file:
             return Network.from_sbml(file)
     raise InputError("Give exactly one of `mechanism`, `study` and the file `sbml`.")
