@@ -14,7 +14,7 @@ from dod.errors import ConflictError, StorageError
 from dod.planning.asking import Desk, Order
 from dod.planning.latest import LatestModel
 from dod.records.calibration import STARTS, Calibration
-from dod.records.run import Receipt, Run
+from dod.records.run import OPEN, Receipt, Run
 from dod.spec import Spec, load_spec
 from dod.storage import changes, cube, past_runs, spec_changes
 from dod.storage.changes import Report
@@ -22,14 +22,18 @@ from dod.storage.ledger import FILE, IS_OPEN, Ledger, Page, Request
 from dod.storage.uploads import as_columns, to_curves
 
 if TYPE_CHECKING:
+    import plotly.graph_objects as go
     import xarray as xr
 
     from dod.models import Model
     from dod.records.decisions import Best, DesignSpace, Forecast, Sensitivity
     from dod.records.status import Status
+    from dod.report.contents import Contents
 
 Location = str | PathLike[str]
 SpecSource = Spec | Mapping[str, Any] | Location
+
+REPORT = "report.html"
 
 log = logging.getLogger(__name__)
 
@@ -160,9 +164,12 @@ class Study:
         quiet = f"{IS_OPEN} AND heard_at <= ?"
         return self._ledger.read(lambda page: [page.run(row) for row in page.rows(quiet, page.now - seconds)])
 
-    def model(self) -> "Model":
-        """The model of all that is recorded. It is fitted again only when the data or the spec change."""
-        return self._latest.since(self._ledger.read(lambda page: page.data_revision))
+    def model(self, *, fresh: bool = True) -> "Model":
+        """The model of all that is recorded. It is fitted again only when the data or the spec change.
+
+        Without `fresh`, the last model will do, which spares the wait while reactors keep reporting.
+        """
+        return self._latest.since(self._ledger.read(lambda page: page.data_revision) if fresh else 0)
 
     def predict(
         self, conditions: Any, times: Any = None, level: float = 0.95, noise: bool = False
@@ -177,15 +184,7 @@ class Study:
         """Whether to stop and why, with the estimated curve error."""
         from dod.planning.stopping import assess
 
-        snapshot = self._ledger.snapshot()
-        try:
-            model = self._latest.since(snapshot.data_revision)
-        except ConflictError:  # nothing is measured yet
-            model = None
-        except Exception:
-            log.exception("No model for %s", snapshot.spec.name)
-            model = None
-        return assess(snapshot.spec, snapshot.runs, model)
+        return assess(*self._evidence())
 
     def best(self, goal: Any = None) -> "Best":
         """The conditions that best meet the study's goal, or this one, with the predicted outcome."""
@@ -216,12 +215,34 @@ class Study:
         model = self._latest.without(run.id)
         return forecast(model.spec, model, run, times, specifications)
 
+    def forecasts(self) -> dict[str, "Forecast"]:
+        """Of every open run, by id. They share one fit, to the runs that have ended."""
+        from dod.planning.forecast import forecast
+
+        active = [run for run in self.runs() if run.state in OPEN]
+        model = self._latest.without(*(run.id for run in active))
+        return {run.id: forecast(model.spec, model, run) for run in active}
+
     def calibrate(self, starts: int = STARTS) -> Calibration:
         """The mechanism's unknown constants with their intervals, and which of them the runs cannot tell apart."""
         from dod.models.constants import calibrate
 
         snapshot = self._ledger.snapshot()
         return calibrate(snapshot.spec, snapshot.runs, starts)
+
+    def contents(self) -> "Contents":
+        """What the report says: `.findings` in plain words, and its sections."""
+        from dod.report.contents import Contents
+
+        return Contents.of(*self._evidence())
+
+    def figures(self) -> dict[str, "go.Figure"]:
+        """The report's charts as Plotly figures, by title."""
+        return self.contents().figures()
+
+    def report(self, path: Location | None = None) -> Path:
+        """Write findings and figures as one HTML file, by default `report.html` in the study's folder."""
+        return self.contents().write(Path(path or self.folder / REPORT))
 
     def cube(self) -> "xr.Dataset":
         """The measurements and conditions, in memory, as they now stand in the folder's `cube.zarr`."""
@@ -266,6 +287,23 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study.open({str(self.folder)!r})"
+
+    def _repr_html_(self) -> str:
+        from dod.report.document import fragment
+        from dod.report.progress import progress
+
+        return fragment(self.spec.name, progress(self.spec, self.status()))
+
+    def _evidence(self) -> tuple[Spec, list[Run], "Model | None"]:
+        snapshot = self._ledger.snapshot()
+        try:
+            model = self._latest.since(snapshot.data_revision)
+        except ConflictError:  # nothing is measured yet
+            model = None
+        except Exception:
+            log.exception("No model for %s", snapshot.spec.name)
+            model = None
+        return snapshot.spec, snapshot.runs, model
 
     def _refresh_cube(self) -> None:
         try:

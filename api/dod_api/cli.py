@@ -14,6 +14,7 @@ COMMANDS = [
     "tables",
     "studies",
     "decisions",
+    "report",
     "compare",
     "kinetics",
     "sensors",

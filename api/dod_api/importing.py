@@ -54,6 +54,7 @@ class Preview(BaseModel):
     notes: list[str]
     runs: int = 0
     spec: Spec | None = None
+    roles: dict[str, str] = Field({}, description="For each column that is used, the option that names it.")
     problem: str | None = Field(None, description="Why no study comes of it with these options.")
 
 
@@ -141,7 +142,8 @@ def preview(table: "Source", name: str, options: dict[str, Any]) -> Preview:
         spec, imported = read_study(table, name, None, options)
     except InputError as error:
         return seen.model_copy(update={"problem": str(error)})
-    return seen.model_copy(update={"spec": spec, "runs": len(imported.runs), "notes": imported.notes})
+    read = {"runs": len(imported.runs), "notes": imported.notes, "roles": imported.roles}
+    return seen.model_copy(update=read | {"spec": spec})
 
 
 def _column(table: "Table", header: str) -> Column:

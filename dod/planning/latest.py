@@ -34,11 +34,11 @@ class LatestModel:
             self._fitted = snapshot.data_revision, model
             return model
 
-    def without(self, run_id: str) -> "Model":
-        """A model of the other runs. It lasts while only this run reports."""
+    def without(self, *run_ids: str) -> "Model":
+        """A model of the other runs. It lasts while only these runs report."""
         with self._fitting:
             snapshot = self._ledger.snapshot()
-            others = [run for run in snapshot.runs if run.id != run_id and run.data["time"]]
+            others = [run for run in snapshot.runs if run.id not in run_ids and run.data["time"]]
             basis = snapshot.spec, others  # quick to compare: an unchanged run is the same object
             if self._fitted_without is None or self._fitted_without[0] != basis:
                 self._fitted_without = basis, _fit(*basis)

@@ -1,1 +1,5 @@
-"""Figures for people. Each module imports Plotly itself, so importing the package costs nothing."""
+"""What a study shows to people: one set of sections, for the page, the HTML report and notebooks.
+
+`parts` defines a section, `style` and `words` say how it looks and reads, and `document` writes the file.
+Every other module makes the sections of one topic.
+"""

@@ -13,7 +13,17 @@ import dod
 from dod_api import Client
 from dod_api.client import RemoteStudy, ServerError
 
-ONLY_IN_A_FOLDER = {"create", "open", "model", "publish_cube", "backup", "close"}
+ONLY_IN_A_FOLDER = {
+    "contents",
+    "figures",
+    "forecasts",
+    "create",
+    "open",
+    "model",
+    "publish_cube",
+    "backup",
+    "close",
+}
 
 
 def test_it_has_the_studys_methods_with_the_same_parameters():

@@ -6,7 +6,7 @@ import pytest
 
 from dod.comparison import Predictor, adapt, compare, contenders
 from dod.errors import InputError
-from dod.report.parity import parity_figure
+from dod.report.parity import comparison
 from dod.surrogates import Kriging
 
 TWO = ["pls", "polynomial"]
@@ -156,10 +156,10 @@ def test_predictions_say_what_is_doubtful(membranes):
 
 def test_parity_plots_hold_the_result_and_keep_names_as_text(membranes):
     result, _ = compare(membranes.rename(columns={"flux": "<b>J"}), "<b>J", models=TWO)
-    figure = parity_figure(result)
-    assert list(figure.data[1].x) == result.parts["test"].measured
-    assert list(figure.data[4].y) == result.models[1].predicted["test"]
-    assert figure.layout.xaxis.title.text == "measured &lt;b&gt;J"
+    first, second = (chart.figure() for chart in comparison(result)[1].charts)
+    assert list(first.data[2].x) == result.parts["test"].measured
+    assert list(second.data[2].y) == result.models[1].predicted["test"]
+    assert first.layout.xaxis.title.text == "measured &lt;b&gt;J"
 
 
 def hill(point):

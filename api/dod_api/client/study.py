@@ -135,6 +135,11 @@ class RemoteStudy:
         file.write_bytes(self._line.send("GET", f"{self._path}/export", params={"format": kind}).content)
         return file
 
+    def report(self, path: str | PathLike[str] | None = None) -> Path:
+        file = Path(path or f"{self.name} report.html")
+        file.write_bytes(self._line.send("GET", f"{self._path}/report").content)
+        return file
+
     def _run_path(self, run_id: str) -> str:
         return f"{self._path}/runs/{segment(run_id)}"
 

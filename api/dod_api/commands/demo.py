@@ -39,13 +39,16 @@ def demo(
             status, true = campaign(url, watch)
         with Study.open(Path(data, SPEC.name)) as study:
             folder = study.backup(_unused(out))
-        Study.open(folder).publish_cube()
+        with Study.open(folder) as study:
+            report = study.report()
     overall = fmean(true.values())
     if as_json:
-        return show_json({"study": folder, "status": status, "true_error": overall, "true_errors": true})
+        left = {"study": folder, "report": report}
+        return show_json(left | {"status": status, "true_error": overall, "true_errors": true})
     rows = [(name, response.error, true[name]) for name, response in status.responses.items()]
     show_table(["response", "estimated curve error", "true curve error"], rows)
     say(f"Overall: estimated curve error {cell(status.error, 3)}, true curve error {cell(overall, 3)}.")
+    say(f"Open {report} in a browser for the findings and figures.")
     say(f"The study is in {folder}. Try: dod ask {folder} -n 4")
 
 

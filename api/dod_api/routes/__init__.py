@@ -9,5 +9,7 @@ MODULES = [
     "sensors",
     "jobs",
     "winners",
+    "sections",
     "service",
+    "page",
 ]

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, File, Form, Response, UploadFile
 
@@ -13,6 +12,7 @@ from dod.storage.tables import Upload
 from dod_api import importing
 from dod_api.importing import Import, NewStudy, Preview
 from dod_api.server.dependencies import TheData, TheEngine, TheKey, TheStudy
+from dod_api.server.replies import download
 
 router = APIRouter(prefix="/v1", tags=["tables"])
 
@@ -112,6 +112,4 @@ async def get_run_sheet(
 
 
 def _download(content: bytes, format: str, stem: str) -> Response:
-    name = quote(f"{stem}.{'zarr.zip' if format == 'zarr' else format}", safe="")
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(content, media_type=MEDIA[format], headers=headers)
+    return download(content, f"{stem}.{'zarr.zip' if format == 'zarr' else format}", MEDIA[format])

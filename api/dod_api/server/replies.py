@@ -1,6 +1,7 @@
-"""JSON replies."""
+"""JSON replies, and files."""
 
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Response
 from fastapi.responses import JSONResponse
@@ -17,3 +18,9 @@ class Encoded(Response):
     """JSON that the engine has already written, since encoding a large reply here would hold up uploads."""
 
     media_type = "application/json"
+
+
+def download(content: bytes, name: str, media_type: str) -> Response:
+    """A file for a browser to save under `name`."""
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(content, media_type=media_type, headers=headers)

@@ -44,6 +44,7 @@ class Imported:
     units: dict[str, str]  # of "time", the factors and the responses, where known
     factors: list[str]
     responses: list[str]
+    roles: dict[str, str]  # for each header that was used, the option that would name it
 
     def logged(self) -> Self:
         """For callers who show no notes: those on values that were changed or left out are warnings."""
@@ -92,7 +93,17 @@ def read_runs(
         {name: unit for name, unit in units.items() if unit},
         [factor.name for factor in wanted.factors or []],
         [response.name for response in wanted.responses or []],
+        _roles_of_headers(pieces, wanted),
     )
+
+
+def _roles_of_headers(pieces: list[Piece], wanted: Wanted) -> dict[str, str]:
+    found = {}
+    for piece in pieces:
+        found |= {piece.run: "run", piece.time: "time", piece.table.find(wanted.block or "block"): "block"}
+        for role, quantities in {"factors": wanted.factors, "responses": wanted.responses}.items():
+            found |= {roles.header_of(piece.table, each.name, wanted): role for each in quantities or []}
+    return {header: role for header, role in found.items() if header}
 
 
 def _placed(pieces: list[Piece], wanted: Wanted) -> tuple[list[str], list[Rows], Wanted]:

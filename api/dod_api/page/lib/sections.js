@@ -1,0 +1,42 @@
+// Shows the sections that the server makes: the same as in the report.
+
+import { show } from "../report/charts.js";
+import { h, table } from "./dom.js";
+
+/** `runLink(text, id)` makes a link to a run. */
+export function sections(list, runLink) {
+  return list.map((section) =>
+    h(
+      "section",
+      h("h2", section.title),
+      section.findings.map((finding) => h("p.finding", finding)),
+      section.guide && h("p.guide", section.guide),
+      h("div.facts", section.facts.map(fact)),
+      h(
+        section.compact ? "div.charts.compact" : "div.charts",
+        section.charts.map((chart) => figure(chart, runLink)),
+      ),
+      section.tables.map(({ title, columns, rows, of_runs }) =>
+        table(title, columns, of_runs ? rows.map(([id, ...rest]) => [runLink(id, id), ...rest]) : rows),
+      ),
+    ),
+  );
+}
+
+function fact({ label, value, note, share }) {
+  const bar = share !== null && h("progress", { value: share, ariaLabel: label });
+  return h("div.fact", h("span", label), h("strong", value), h("small", note), bar);
+}
+
+export function figure(chart, runLink) {
+  const plot = h("div.plot");
+  show(plot, chart);
+  const title = h("strong", chart.run ? runLink(chart.title, chart.run) : chart.title);
+  return h(chart.alarm ? "figure.alarm" : "figure", h("figcaption", title, " ", h("span", chart.note)), plot);
+}
+
+/** Changes a figure in place, which is several times quicker than drawing a new one. */
+export function update(element, chart) {
+  element.querySelector("figcaption span").textContent = chart.note;
+  show(element.querySelector(".plot"), chart);
+}

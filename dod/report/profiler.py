@@ -1,0 +1,150 @@
+"""The predicted curves at one set of conditions, and what moving each factor would do."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dod.arrays import Array
+from dod.errors import InputError
+from dod.models import Model
+from dod.parallel import one_thread
+from dod.report import factors, style, words
+from dod.report.measured import backdrop
+from dod.report.parts import Chart, Dial, Profile
+from dod.spec import Spec
+from dod.spec.profiles import corner_times
+
+TIMES = 41
+USUAL_RESPONSES = 4
+TRACE_POINTS = 90  # shared among the dials: every one costs time while a slider is moving
+
+
+def predicted(model: Model, name: str, x: Array, noise: bool = False, pinned: Array | None = None) -> Chart:
+    """The curve at x (1, d) with its band, on axes that stay put from one x to the next."""
+    spec, response = model.spec, model.responses[name]
+    samples, colour = response.samples, style.BLUE
+    times = samples.end * np.linspace(0, 1, TIMES) ** 1.5  # curves bend most at the start
+    band = response.band(x, times, noise=noise)
+    traces = [
+        backdrop([(samples.time[at], samples.value[at]) for at in samples.slices], "measured"),
+        style.band(times, band.lower[0], band.upper[0], colour, "95% band"),
+        style.line(times, band.value[0], colour, "predicted", width=2.5),
+    ]
+    if pinned is not None:
+        traces.append(style.line(times, response.mean(pinned, times)[0], style.ORANGE, "pinned", dash="dash"))
+    y = style.value_axis(name, spec.responses[name].unit, np.append(samples.value, band.value), fixed=True)
+    return style.chart(name, traces, style.time_axis(spec, range=[0, samples.end]), y)
+
+
+def profile(
+    model: Model,
+    responses: Sequence[str],
+    conditions: Mapping[str, Any] | None = None,
+    *,
+    moved: str | None = None,
+    time: float | None = None,
+    noise: bool = False,
+    pinned: Mapping[str, Any] | None = None,
+) -> Profile:
+    """The dials trace the first response at `time`. Other factors give way to `moved` if constraints ask it."""
+    spec, region = model.spec, model.spec.region
+    if moved is not None and moved not in (conditions or {}):
+        raise InputError(f"The moved factor {moved!r:.80} is not among the conditions.")
+    x = _settled(spec, conditions, moved)
+    when = model.checked_times([spec.time.end if time is None else time])
+    reference = None if pinned is None else region.encode([pinned])
+    with one_thread():
+        charts = [_read_at(model, name, x, when, noise, reference) for name in responses]
+        dials = _dials(model, responses[0], x, when, noise)
+    return Profile(
+        conditions=region.decode(x)[0],
+        feasible=region.feasible(x)[0],
+        responses=list(responses),
+        charts=charts + factors.profile_charts(spec, x),
+        dials=dials,
+    )
+
+
+def _settled(spec: Spec, conditions: Mapping[str, Any] | None, moved: str | None) -> Array:
+    region = spec.region
+    x = region.snap(np.full((1, region.size), 0.5)) if conditions is None else region.encode([conditions])
+    if region.feasible(x)[0]:
+        return x
+    repaired = region.repair(x, {moved: conditions[moved]} if conditions and moved else None)
+    if region.feasible(repaired)[0] and (moved or conditions is None):
+        return repaired
+    return region.sample(1, np.random.default_rng(spec.seed)) if conditions is None else x
+
+
+def _read_at(model: Model, name: str, x: Array, when: Array, noise: bool, pinned: Array | None) -> Chart:
+    chart = predicted(model, name, x, noise, pinned)
+    value, _, lower, upper = (part.item() for part in model.responses[name].band(x, when, noise=noise))
+    chart.note = (
+        f"{words.setting(value, model.spec.responses[name].unit, 3)} at "
+        f"{words.setting(when[0], model.spec.time.unit, 3)} ({words.number(lower)} to {words.number(upper)})"
+    )
+    marker = {"color": "white", "size": 9, "line": {"color": style.BLUE, "width": 2}}
+    dot = style.points(when, [value], style.BLUE) | {"type": "scatter", "marker": marker, "cliponaxis": False}
+    chart.data.append(dot | {"showlegend": False})
+    return chart
+
+
+def _dials(model: Model, name: str, x: Array, when: Array, noise: bool) -> list[Dial]:
+    spec, response = model.spec, model.responses[name]
+    knots = [(factor, knot) for factor, described in spec.factors.items() for knot in range(described.width)]
+    sweeps = [_sweep(spec, factor, knot, x) for factor, knot in knots]
+    band = response.band(np.vstack(sweeps), when, noise=noise)
+    heights = np.hstack([band.value, band.lower, band.upper])
+    # One scale for all dials, so that a steeper trace is a stronger factor.
+    low = min(heights[:, 0].min(), np.median(heights[:, 1]))
+    high = max(heights[:, 0].max(), np.median(heights[:, 2]))
+    scaled = np.diff(response.link.forward(np.array([low, high]))).item() or 1.0
+    shares = (response.link.forward(heights) - response.link.forward(np.array(low))) / scaled
+    parts = np.split(shares, np.cumsum([len(sweep) for sweep in sweeps])[:-1])
+    scale = (words.number(low), words.number(high))
+    return [
+        _dial(spec, factor, knot, sweep, part, scale)
+        for (factor, knot), sweep, part in zip(knots, sweeps, parts, strict=True)
+    ]
+
+
+def _sweep(spec: Spec, name: str, knot: int, x: Array) -> Array:
+    """x with one column moved through its range, and the constraints restored where they can be."""
+    factor, region = spec.factors[name], spec.region
+    count = len(factor.levels) if factor.levels else int(np.clip(TRACE_POINTS // region.size, 3, 15))
+    column = region.columns[name].start + knot
+    swept = np.repeat(x, count, axis=0)
+    swept[:, column] = (np.arange(count) + 0.5) / count if factor.levels else np.linspace(0, 1, count)
+    if spec.constraints:
+        swept = np.where(region.feasible(swept)[:, None], swept, region.repair(swept))
+        swept = np.vstack([swept[region.feasible(swept)], x])
+    return swept[swept[:, column].argsort(kind="stable")]
+
+
+def _dial(spec: Spec, name: str, knot: int, sweep: Array, shares: Array, scale: tuple[str, str]) -> Dial:
+    factor = spec.factors[name]
+    low, high = factor.clean(np.repeat([[0.0], [1.0]], factor.width, axis=1))[:, knot]
+    if factor.profile == "legendre":
+        text = f"{name}, {('mean', 'slope', 'bend')[knot] if knot < 3 else f'term {knot + 1}'}"
+    elif factor.profile:
+        start = words.setting(corner_times(factor, spec.time.end)[knot], spec.time.unit, 3)
+        text = f"{name} {'from' if factor.profile == 'steps' else 'at'} {start}"
+    else:
+        text = name
+    value, lower, upper = shares.T.clip(-1, 2).tolist()
+    return Dial(
+        factor=name,
+        knot=knot if factor.profile else None,
+        label=words.label(text, factor.unit),
+        levels=factor.ordered_levels,
+        low=low,
+        high=high,
+        step=factor.spacing,
+        log=factor.scale == "log",
+        at=sweep[:, spec.region.columns[name].start + knot].tolist(),
+        value=value,
+        lower=lower,
+        upper=upper,
+        scale=scale,
+    )
