@@ -28,6 +28,9 @@ class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEs
     are several and `scale` is on. `rmsecv_` (components tried, targets) is each target's held-out error.
     """
 
+    n_components_: int
+    n_samples_: int
+    single_target_: bool
     _default_folds = 10
     _leave_one_out_up_to = 100
 

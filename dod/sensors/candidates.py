@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from dod.errors import InputError
 from dod.pls import PLS, VARIANTS, KernelPLS
 from dod.sensors.regression import Candidate
@@ -59,7 +61,7 @@ class Search:
         if self.regressor is None:
             others = {} if linear else {"kernel-pls": KernelPLS()}
             return {"pls": PLS(max_components=40), **others}
-        if not isinstance(self.regressor, str):
+        if isinstance(self.regressor, BaseEstimator):
             return {type(self.regressor).__name__: self.regressor}
         if self.regressor not in (names := [*VARIANTS, *SURROGATES]):
             raise InputError(unknown("regressor", self.regressor, names))

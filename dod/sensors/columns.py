@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from dod.arrays import Array
 from dod.errors import InputError, LimitError
 from dod.sensors.batches import Layout
 from dod.sensors.settings import Settings
@@ -23,6 +24,10 @@ def find_layout(logs: Table, labs: Table | None, settings: Settings, notes: list
     if layout.time:
         times = read_times(logs, layout.time)
         layout.timestamps, layout.unit = times.absolute, "h" if times.absolute else times.unit
+        if not layout.batch and _starts_again(times.values):
+            raise InputError(
+                f"The time in {logs.name} keeps starting again. Name the batch's column as `batch`."
+            )
     layout.lab_delay = _duration(settings.lab_delay, layout.unit)
     lab_table = labs or logs
     layout.conditions = [lab_table.column(name) for name in settings.conditions]
@@ -53,6 +58,10 @@ def lab_batch_column(labs: Table, layout: Layout) -> str | None:
     return (layout.batch and labs.find(layout.batch)) or batch_column(labs)
 
 
+def _starts_again(times: Array) -> bool:
+    return bool(np.sum(np.diff(times) < 0) >= 2 and len(np.unique(times)) < 0.7 * len(times))
+
+
 def _header_like(table: Table, pattern: str) -> str | None:
     return next((header for header in table.headers if re.fullmatch(pattern, key(header))), None)
 
@@ -61,7 +70,8 @@ def _numeric(table: Table) -> list[str]:
     return [
         header
         for header in table.headers
-        if table.holds_numbers(header) and table.frame[header].notna().any()
+        if (table.holds_numbers(header) or table.frame[header].dtype.kind == "b")
+        and table.frame[header].notna().any()
     ]
 
 
@@ -76,6 +86,11 @@ def _lab_time(labs: Table, name: str | None, log_time: str | None) -> str | None
         if (bare in TIME_NAMES and bare != "t") or (
             "time" in words(header) and bare.startswith(("sampl", "lab"))
         ):
+            if log_time is None:
+                raise InputError(
+                    f"{labs.name} has times in {header!r}, and the logs have none. Name the logs' column as "
+                    "`time`; or, if the lab's times count rows of the log, name theirs as `lab_time`."
+                )
             return header
     return None
 
@@ -117,7 +132,9 @@ def _find_tags(logs: Table, layout: Layout, settings: Settings, notes: list[str]
     if empty := [tag for tag in tags if logs.frame[tag].isna().all()]:
         raise InputError(f"{logs.name} has no readings of {empty[0]!r}. Leave it out of `tags`.")
     layout.tags = (
-        [tag for tag in tags if tag not in roles] + [layout.phase] * bool(layout.phase) + layout.conditions
+        [tag for tag in tags if tag not in roles]
+        + ([layout.phase] if layout.phase else [])
+        + layout.conditions
     )
     if not layout.tags:
         raise InputError(f"{logs.name} has no columns of readings beside its batch, time and lab values.")

@@ -65,7 +65,7 @@ class Monitor:
             .reshape(pieces, -1)
         ]
         monitor, peaks = cls._fit(stretches)
-        unusual = (peaks > monitor.limits).any(axis=1)
+        unusual = (peaks / monitor.limits).max(axis=1) > 1
         if unusual.any():  # they have widened the spreads by which the others are judged
             limits = monitor.limits
             monitor = cls._fit([each for each, odd in zip(stretches, unusual, strict=True) if not odd])[0]

@@ -52,7 +52,7 @@ def simulate_plant(batches: int = 33, seconds: float = 30, seed: int = 0) -> Pla
     """Logs every `seconds` (at most 600), and 15 to 20 lab values a batch from hour 8 to 10 onwards."""
     rng = np.random.default_rng(seed)
     times = np.arange(0, LONGEST * 3600 + 1, seconds) / 3600
-    ends = np.cumsum([rng.uniform(*hours, batches) for hours in STEP_HOURS], axis=0)
+    ends = np.cumsum([rng.uniform(low, high, batches) for low, high in STEP_HOURS], axis=0)
     ends *= rng.uniform(40, LONGEST, batches) / ends[-1]
     steps = np.minimum((times[:, None, None] >= ends).sum(axis=1), len(STEPS) - 1)
     setpoints = _setpoints(steps, rng)
@@ -120,7 +120,7 @@ def _react(setpoints: dict[str, Array], hours: float, rng: np.random.Generator) 
         viscosity = 2.0 * branching * (left / (acid + hydroxyl)) ** 2.2  # Pa s at 125 degC
         rows.append((56.1 * acid / left, viscosity, temp, warming, pressure, vapour, charge * left))
     names = ("acid_number", "viscosity", "temp", "warming", "pressure", "vapour", "mass")
-    return dict(zip(names, np.moveaxis(rows, 1, 0), strict=True))
+    return dict(zip(names, np.array(rows).swapaxes(0, 1), strict=True))
 
 
 def _instruments(

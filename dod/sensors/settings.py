@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from dod.spec.section import Section
 
 Group = Literal["logs", "lags", "summaries", "stages", "trajectory"]
+Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
 class Settings(Section):
@@ -15,13 +16,9 @@ class Settings(Section):
     )
     time: str | None = Field(None, description="The logs' time column. Without one, rows count 0, 1, 2...")
     phase: str | None = Field(None, description="The column that names the recipe's step.")
-    tags: list[str] | None = Field(
-        None, description="The columns to read. By default, all that hold numbers."
-    )
-    quality: list[str] | None = Field(None, description="The lab values to learn. By default, all of them.")
-    conditions: list[str] = Field(
-        [], description="Columns of the lab table that are known when a batch starts."
-    )
+    tags: Names | None = Field(None, description="The columns to read. By default, all that hold numbers.")
+    quality: Names | None = Field(None, description="The lab values to learn. By default, all of them.")
+    conditions: Names = Field([], description="Columns of the lab table that are known when a batch starts.")
     lab_time: str | None = Field(
         None, description="The lab table's time column. Without one, its values are final."
     )

@@ -85,11 +85,12 @@ class Tracker:
         labs = Labs(labs.times, self.scale.forward(labs.values))
         past = labs.latest(history.times[rows], delay, REMEMBERED)
         ages = history.times[rows, None] - _taken(labs.times, past)
-        alone, fresh = past[:, 0] < 0, np.zeros(len(rows), dtype=bool)
+        alone = past[:, 0] < 0
+        fresh = np.all(ages[:, :PAST_LABS] <= (self.informed.oldest if self.informed else -np.inf), axis=1)
         centre, sd = np.empty((2, len(rows)))
         if alone.any():
             centre[alone], sd[alone] = self.alone.at(history, rows[alone]), self.alone.error
-        if self.informed and (fresh := (ages[:, :PAST_LABS] <= self.informed.oldest).all(axis=1)).any():
+        if self.informed and fresh.any():
             regression, values = self.informed.regression, labs.values[past[fresh, :PAST_LABS]]
             centre[fresh], sd[fresh] = regression.at(history, rows[fresh], values), regression.error
         if (rest := ~alone & ~fresh).any():

@@ -15,8 +15,9 @@ from dod.sensors.history import History
 from dod.sensors.model import SensorModel
 from dod.sensors.monitor import Monitor
 from dod.sensors.plant import learn_plant
-from dod.sensors.records import Summary
+from dod.sensors.records import QualitySummary, Summary
 from dod.sensors.regression import Samples
+from dod.sensors.scale import HeldOut
 from dod.sensors.settings import Settings
 from dod.sensors.summary import summarise, summarise_quality
 from dod.sensors.tracker import Tracker
@@ -32,6 +33,16 @@ class Trainer:
     batches: list[Batch]
     search: Search
     notes: list[str]
+
+    def learn(self, quality: str, model: SensorModel) -> QualitySummary:
+        """Give `model` whichever of a tracker and a forecaster the lab values allow."""
+        during = None
+        ahead: list[HeldOut] = []
+        if samples := self.tracked(quality):
+            model.trackers[quality], during = Tracker.learn(samples, self.search, model.layout.lab_delay)
+        if stops := self.stops(quality):
+            model.forecasters[quality], ahead = Forecaster.learn(stops, self.search)
+        return summarise_quality(model, quality, during, ahead, [batch.name for batch in self.batches])
 
     def tracked(self, quality: str) -> Samples | None:
         """Each lab value with the reading at which its sample was taken."""
@@ -105,15 +116,9 @@ def train(
         trainer = Trainer(histories, batches, Search(settings, regressor, plant.continuous), notes)
         monitor, unusual = Monitor.learn(histories)
         model, qualities = SensorModel(layout, plant, monitor, {}, {}), []
-        names = [batch.name for batch in batches]
-        for done, quality in enumerate(layout.qualities):
-            report("qualities", done, len(layout.qualities))
-            during, ahead = None, []
-            if samples := trainer.tracked(quality):
-                model.trackers[quality], during = Tracker.learn(samples, trainer.search, layout.lab_delay)
-            if stops := trainer.stops(quality):
-                model.forecasters[quality], ahead = Forecaster.learn(stops, trainer.search)
-            qualities.append(summarise_quality(model, quality, during, ahead, names))
+        for quality in layout.qualities:
+            report("qualities", len(qualities), len(layout.qualities))
+            qualities.append(trainer.learn(quality, model))
     if layout.qualities and not (model.trackers or model.forecasters):
         raise InputError(
             f"Too few lab values match the logs: a quality needs {FEWEST_BATCHES} batches, or "
@@ -121,7 +126,7 @@ def train(
             f"and the same clock. {' '.join(notes)}"
         )
     report("qualities", len(qualities), len(qualities))
-    unusual_names = [] if plant.continuous else [names[index] for index in np.flatnonzero(unusual)]
+    unusual_names = [] if plant.continuous else [batches[index].name for index in np.flatnonzero(unusual)]
     return model, summarise(model, batches, qualities, unusual_names, notes)
 
 

@@ -121,7 +121,9 @@ def test_the_logs_are_kept_as_a_zarr_cube(sensor, tank, tmp_path):
         ({}, lambda logs: logs.assign(feed=logs.feed.where(logs.index != 4, np.inf)), "line 5.*not finite"),
         ({}, lambda logs: logs[logs.batch.isin(["b0", "b1"])], "at least 3"),
         ({}, lambda logs: logs.assign(batch="x" + logs.batch), "same batch names"),
-        ({}, lambda logs: logs.drop(columns="batch"), "several batches"),
+        ({}, lambda logs: logs.drop(columns="batch"), "keeps starting again"),
+        ({}, lambda logs: logs[logs.batch == "b0"].drop(columns="batch"), "several batches"),
+        ({}, lambda logs: logs.drop(columns=TIME), "the logs have none"),
         ({}, dated, "another clock"),
     ],
 )
