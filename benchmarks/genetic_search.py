@@ -43,7 +43,7 @@ def race(x: np.ndarray, y: np.ndarray, seed: int) -> tuple[float, float, float]:
             in_time.append(done)
 
     with parallel.using(progress=watch):
-        ours = GeneticSearchCV(SVR(), SPACE, generations=15, random_state=seed, **SHARED).fit(x, y)
+        ours = GeneticSearchCV(SVR(), SPACE, generations=12, random_state=seed, **SHARED).fit(x, y)
     return seconds, -theirs.best_score_, ours.history_[in_time[-1] - 1] if in_time else np.inf
 
 
@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["race", "workers"], help="by default, both")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--rows", type=int, default=2000, help="for the workers' search")
+    parser.add_argument("--rows", type=int, default=2400, help="for the workers' search")
     options = parser.parse_args()
     if options.part != "workers":
         header = [

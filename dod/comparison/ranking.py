@@ -19,6 +19,7 @@ from dod.errors import InputError
 from dod.spec.section import validated
 from dod.storage.tables import Source, read_table
 
+_LONG = 1500  # training rows; past this, three folds are enough
 _LISTED_ROWS = 2000  # of each part, in the result
 
 Parts = dict[Part, tuple[Array, Array, Array]]  # the rows' numbers, their inputs and their target
@@ -38,7 +39,8 @@ def compare(
     rows, x, y = parts["training"]
     groups = None if data.groups is None else data.groups[rows]
     training = Training(x, y, groups, data.method == "time", asked.seed)
-    contest = hold_contest(entrants(asked.models, x.shape[1]), training, asked.folds)
+    folds = asked.folds or (5 if len(rows) <= _LONG else 3)
+    contest = hold_contest(entrants(asked.models, x.shape[1]), training, folds)
     if asked.models is None:
         contest.runners.extend(contest.average())
     features = [name for column in data.columns for name in column.features]

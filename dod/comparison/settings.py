@@ -18,7 +18,7 @@ class ComparisonSettings(BaseModel):
     group: str | None = Field(None, description="The column whose equal values keep rows together")
     time: str | None = Field(None, description="The column that orders the rows; by default, their order")
     test_share: float = Field(0.25, gt=0, lt=1)
-    folds: int = Field(5, ge=2, le=50)
+    folds: int | None = Field(None, ge=2, le=50, description="By default 5, or 3 for a long table")
     screen: bool = Field(True, description="Drop gross errors from the training rows")
     pca: float | None = Field(None, gt=0, le=1, description="Select inputs up to this share of the variance")
     sheet: str | None = Field(None, description="Of a workbook")

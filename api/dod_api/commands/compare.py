@@ -47,7 +47,7 @@ def compare(
     group: Annotated[str | None, _option("COLUMN", "Keep rows with the same value together.")] = None,
     time: Annotated[str | None, _option("COLUMN", "Test on the latest rows by this column.")] = None,
     test_share: Annotated[float, _option("SHARE", "Of the rows.")] = 0.25,
-    folds: Annotated[int, _option("N", "Of the cross-validation.")] = 5,
+    folds: Annotated[int | None, _option("N", "By default 5, or 3 for a long table.")] = None,
     screen: Annotated[bool, typer.Option(help="Drop gross errors from the training rows.")] = True,
     pca: Annotated[
         float | None, _option("SHARE", "Select inputs by PCA up to this share, such as 0.85.")
