@@ -209,6 +209,10 @@ def _show_rows(every: "pd.DataFrame", shown: "pd.DataFrame", out: Path | None, a
     if as_json:
         return show_json(every.to_dict("records"))
     qualities = [name for name in shown if f"{name}_lower" in shown]
+    if not qualities:
+        return say(
+            "This sensor only watches running batches. `dod sensor forecast` gives their final values."
+        )
     show_table(
         ["batch", "quality", "value", "lower", "upper"],
         [
