@@ -46,16 +46,18 @@ def sweep(network: Network, out: str | os.PathLike[str], conditions: Any = None,
     plan, out = Plan.of(network, checked, conditions), Path(out).resolve()
     size = min(plan.stop, CHUNK_RUNS, max(1, CHUNK_VALUES // (len(plan.times) * len(plan.outputs))))
     mark = {"format": FORMAT, "sweep": _fingerprint(plan, checked, size)}
+    lock = out.with_name(f".{out.name}.lock")
     with storage_errors(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(out.with_name(f".{out.name}.lock"), timeout=0):
+            with FileLock(lock, timeout=0):
                 if not _holds(out, mark):
                     _write(plan, size, out, mark)
         except Timeout:
             raise ConflictError(
                 f"Another sweep is writing {out}; wait for it, or choose another folder."
             ) from None
+        lock.unlink(missing_ok=True)  # the cube is whole, so whoever comes next only reads it
         status = _count_status(out, plan.stop, size)
     return Sweep(path=out, runs=plan.stop, times=len(plan.times), outputs=plan.outputs, status=status)
 
