@@ -1,11 +1,12 @@
 """The one way that work reaches Dask, and that long work reports its progress."""
 
 import sys
+import threading
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, Union
@@ -148,9 +149,9 @@ def _collect(future: "Future", tick: Callable[[], None]) -> list[Any] | None:
     """The task's results, or None if the cluster has lost it. The task's own exception is raised."""
     from distributed import KilledWorker
 
-    while not future.done():
-        with suppress(Exception):  # a timeout; anything else comes up again below
-            return future.result(PATIENCE_SECONDS)
+    ended = threading.Event()
+    future.add_done_callback(lambda _: ended.set())
+    while not future.done() and not ended.wait(PATIENCE_SECONDS):
         if not threads(future.client):
             return None
         tick()

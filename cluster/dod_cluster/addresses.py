@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from distributed import Security
 
 LOOPBACK = "127.0.0.1"
+ANY_PORT = f"{LOOPBACK}:0"  # left to itself, Dask serves HTTP on every interface
 SCHEDULER_PORT = 8786
 
 
@@ -51,7 +52,7 @@ def secured(address: str) -> tuple[str, "Security"]:
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}", security
 
 
-def write_keys(folder: Path) -> None:
+def write_keys(folder: Path) -> "Security":
     """A key and a self-signed certificate for all of one cluster, and the Dask settings that use them."""
     import yaml
     from distributed import Security
@@ -71,3 +72,5 @@ def write_keys(folder: Path) -> None:
         "tls": {"ca-file": str(certificate), **roles},
     }
     (folder / "tls.yaml").write_text(yaml.safe_dump({"distributed": {"comm": comm}}), encoding="utf-8")
+    files = {f"tls_{role}_{part}": path for role in roles for part, path in roles[role].items()}
+    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)

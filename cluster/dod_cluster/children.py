@@ -30,6 +30,8 @@ class Child:
 
 def _main(function: Callable[..., None], pipe: Connection, arguments: tuple[Any, ...], grace: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us all; the parent decides who stops when
+    # Under "spawn", the locks that libraries make have names, and Python warns of them when we are killed.
+    multiprocessing.set_start_method(None, force=True)
     threading.Thread(target=_follow_parent, args=(grace,), daemon=True).start()
     function(pipe, *arguments)
 

@@ -5,20 +5,18 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from dod import parallel
 from dod.errors import InputError
-from dod_cluster.addresses import LOOPBACK, secured
+from dod_cluster.addresses import ANY_PORT, LOOPBACK, secured
+from dod_cluster.slurm import slurm_cluster
 
 if TYPE_CHECKING:
     from distributed import Client, Security
 
 CONNECT_SECONDS = 10
 RETRY_SECONDS = 1
-ANY_PORT = f"{LOOPBACK}:0"  # left to itself, Dask serves HTTP on every interface
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -45,7 +43,7 @@ def open_cluster(
     if scheduler not in (None, "slurm"):
         yield Link(*secured(str(scheduler)))
         return
-    with _slurm(workers, dashboard) if scheduler else _local(workers, dashboard) as cluster:
+    with slurm_cluster(workers, dashboard) if scheduler else _local(workers, dashboard) as cluster:
         link = cluster.dashboard_link if dashboard else None
         yield Link(cluster.scheduler_address, cluster.security, link, queued=bool(scheduler))
 
@@ -112,34 +110,3 @@ def _local(workers: int | None, dashboard: bool) -> Any:
         env=ONE_THREAD,
         silence_logs=logging.CRITICAL,
     )
-
-
-@contextmanager
-def _slurm(jobs: int | None, dashboard: bool) -> Iterator[Any]:
-    """Queue, cores, memory and interface come from `jobqueue.slurm` in Dask's configuration."""
-    import dask.config
-    from dask_jobqueue import SLURMCluster
-
-    settings = dask.config.get("jobqueue.slurm")
-    if not (settings["cores"] and settings["memory"]):
-        raise InputError(
-            "Slurm needs the cores and the memory of one job. Set them under jobqueue.slurm in a YAML file "
-            "in ~/.config/dask, or in the folder that DASK_CONFIG names."
-        )
-    shared = settings["shared-temp-directory"] or Path.cwd()  # the workers read their TLS keys from here
-    scheduler = {"dashboard_address": ANY_PORT, "dashboard": dashboard, **settings["scheduler-options"]}
-    with (
-        TemporaryDirectory(prefix=".dod-keys-", dir=shared) as keys,
-        SLURMCluster(
-            security=True,
-            processes=settings["processes"] or settings["cores"],
-            shared_temp_directory=keys,
-            scheduler_options=scheduler,
-            worker_extra_args=["--dashboard-address", ANY_PORT, *settings["worker-extra-args"]],
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-    ):
-        cluster.adapt(
-            minimum_jobs=jobs or 1, maximum_jobs=jobs or 1
-        )  # replaces jobs that reach their walltime
-        yield cluster

@@ -82,8 +82,10 @@ def test_a_fault_is_one_message(run, study):
     assert "did you mean 'rate'" in run("ask", "here", "--pin", "rat=1", fails=True)
 
 
-def test_a_taken_port_is_explained(run, url):
+def test_serve_explains_what_stops_it(run, url, study):
     assert "is taken" in run("serve", "--port", url.rpartition(":")[2], fails=True)
+    assert "is one study" in run("serve", "--data", "here", fails=True)
+    assert "private key" in run("serve", "--certificate", "spec.json", fails=True)
 
 
 def test_the_demo_reaches_its_accuracy_and_spares_an_earlier_study(run, study):

@@ -31,10 +31,12 @@ def serve(
     It starts a Dask cluster on this machine, with a worker for each core, unless it is given a scheduler.
     """
     from dod.storage.ledger import FILE
-    from dod_api.server.listening import check_token, listen, url_of, web_server
+    from dod_api.server.listening import check_certificate, check_token, listen, url_of, web_server
     from dod_cluster.host import hosted
 
     check_token(host, token)
+    if certificate:
+        check_certificate(certificate)
     if (data / FILE).exists():
         raise InputError(
             f"{data} is one study. Serve the folder that holds it: --data {data.absolute().parent}"

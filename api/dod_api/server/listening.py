@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import ssl
 from pathlib import Path
 
 import uvicorn
@@ -22,6 +23,15 @@ def check_token(host: str, token: str | None) -> None:
         )
     if token and not (token.isascii() and token.isprintable() and token == token.strip()):
         raise InputError("A token travels in an HTTP header: use ASCII letters, digits and signs only.")
+
+
+def check_certificate(path: Path) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(path)
+    except ssl.SSLError as error:
+        raise InputError(
+            f"{path} must hold the private key and then the certificates, in PEM: {error}"
+        ) from None
 
 
 def listen(host: str, port: int) -> socket.socket:
