@@ -55,7 +55,7 @@ def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
         return [Attempt(kind, scale) for scale in scales[::2]]
     clocks = [Attempt("clock"), Attempt("lagged clock", scales[-1])]
     if len(samples.x) > TWO_CLOCKS:
-        clocks = clocks[:1]
+        clocks = clocks[1:]
     if kind == "clock" or spec.region.profiles:  # the others would let a profile's future change the past
         return clocks
     others = [Attempt("fpca", scale) for scale in scales]

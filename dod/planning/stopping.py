@@ -16,9 +16,8 @@ from dod.records.status import Reason, ResponseStatus, Status
 from dod.spec import Spec
 
 POINTS, TIMES = 192, 8  # over which the error is averaged
-MARGIN = 1.15  # the estimate is itself uncertain, so it must beat the accuracy by this much
 # Proposed runs sit where the others tell least, so leaving one out errs more than a typical prediction does.
-LEFT_OUT_ALLOWANCE = 2.5
+LEFT_OUT_ALLOWANCE = 3
 NOISY = 0.6  # noise limits a study once this share of its error remains at the conditions already tried
 SPENT = ("done", "infeasible", "excluded")
 STOPS = ("accuracy", "goal", "noise", "max_runs")
@@ -85,7 +84,8 @@ def _advise(
         )
 
     untried = min(tried.values()) < possible or possible > POINTS / 2
-    shortfall = max(error * MARGIN, untried * left_out / LEFT_OUT_ALLOWANCE) / spec.stop.accuracy
+    margin = 1.1 + 3 / max(len(done), 8)  # the estimate is itself uncertain, the more so from few runs
+    shortfall = max(error * margin, untried * left_out / LEFT_OUT_ALLOWANCE) / spec.stop.accuracy
     if shortfall <= 1:
         return Advice("accuracy", "Stop: the accuracy is reached.", 0)
     noisy = floor > NOISY * error

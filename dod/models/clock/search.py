@@ -9,7 +9,7 @@ from dod.models.candidate import Samples
 from dod.models.clock.inputs import Inputs, settings_of
 from dod.models.clock.likelihood import Likelihood
 from dod.models.clock.posterior import Clock
-from dod.models.clock.terms import Parameters
+from dod.models.clock.terms import REACH, Parameters
 from dod.models.thinning import condense, evenly, some_curves
 from dod.spec.region import Region
 from dod.surrogates.gaussian.newton import Point, minimise
@@ -55,8 +55,9 @@ def _search(first: Likelihood) -> Array:
         trial = replace(first, standard=standard)
         return Point(standard, trial.cost(), trial.derivatives)
 
-    limit = np.full(len(first.standard), 6.0)
-    return minimise(evaluate, first.standard, -limit, limit, TOLERANCE).parameters
+    gaps = np.diff(np.unique(first.inputs.time))
+    lower = first.parameters.lowest(float(np.median(gaps)) if len(gaps) else 1.0)
+    return minimise(evaluate, first.standard, lower, np.full(len(lower), REACH), TOLERANCE).parameters
 
 
 def _rough_pace(samples: Samples, settings: Array) -> Array:

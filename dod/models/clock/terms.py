@@ -11,6 +11,7 @@ from dod.arrays import Array
 from dod.models.clock.inputs import SUMMARIES, Inputs, integral, settings_of, still_features
 from dod.spec.region import Region
 
+REACH = 6.0  # how many of its prior's standard deviations a parameter may move
 KNEES = np.array([0.2, 0.55, 0.9])  # where the shared clock may speed up or slow down
 WARP = ("pace", "pace_squared", "profile_pace", "lag", "stretch", "gain", "bend")  # what factors do to it
 
@@ -74,6 +75,18 @@ class Parameters:
     def named(self, standard: Array) -> dict[str, Array]:
         values = self.mean + self.deviation * standard
         return {name: values[..., part] for name, part in self.slices.items()}
+
+    def lowest(self, gap: float) -> Array:
+        """The least of each entry, for samples that lie a `gap` apart.
+
+        No likelihood can see what happens between times that all runs share, so the curve must not be able
+        to swing there. Nor may the clock run backwards.
+        """
+        least = self.mean - REACH * self.deviation
+        least[self.slices["knees"]] = -0.6
+        for name in ("shared_span", "span", "fixed_span"):
+            least[self.slices[name]] = np.log(max(1.3 * gap, 0.01))
+        return (least - self.mean) / self.deviation
 
     def terms(self, standard: Array, inputs: Inputs) -> list[Term]:
         """The curve that all share on the clock, each place's departure from it, and what keeps wall time."""
