@@ -1,4 +1,4 @@
-"""A rate law for twelve real arylation runs (compiled in github.com/ddalland/Auto-VTNA), read as they are kept.
+"""Rate laws for twelve real arylation runs, from the workbook in github.com/ddalland/Auto-VTNA.
 
 Each law is fitted to all runs, and judged by predicting the product in runs that were left out of the fit.
 """

@@ -1,4 +1,4 @@
-"""What a chemist might write down for the simulated processes, with no constants: right schemes, and wrong ones."""
+"""Right and wrong schemes that a chemist might write for the simulated processes, with no constants."""
 
 from typing import Any
 
@@ -76,6 +76,7 @@ RIGHT: dict[str, Scheme] = {
 }
 WRONG: dict[tuple[str, str], Scheme] = {
     ("network", "two reactions missing"): without_constants(TEN_SPECIES, drop=(3, 5)),
+    ("network", "three minor ones missing"): without_constants(TEN_SPECIES, drop=(6, 7, 8)),
     ("network", "one step for all"): _HEATED
     | {"initial": {"A": 1, "B": "B0"}, "reactions": _steps("A + B -> E")},
     ("autocatalysis", "no autocatalysis"): AUTOCATALYSIS | {"reactions": _steps("A -> B", "B ->")},

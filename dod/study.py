@@ -224,7 +224,7 @@ class Study:
         return {run.id: forecast(model.spec, model, run) for run in active}
 
     def calibrate(self, starts: int = STARTS) -> Calibration:
-        """The mechanism's unknown constants with their intervals, and which of them the runs cannot tell apart."""
+        """The mechanism's unknown constants with intervals, and which of them the runs cannot tell apart."""
         from dod.models.constants import calibrate
 
         snapshot = self._ledger.snapshot()

@@ -17,7 +17,7 @@ Numbers = dict[str, Array]  # an input's name -> (runs, 1), or (runs, knots) for
 
 
 def as_numbers(columns: Mapping[str, Any], system: System, factors: Mapping[str, Factor]) -> Numbers:
-    """Those of the `columns` of settings that are factors or inputs. A gap takes the mechanism's own value."""
+    """Those `columns` of settings that are factors or inputs. A gap takes the mechanism's own value."""
     numbers = {}
     for name, settings in columns.items():
         if name in factors:
@@ -79,7 +79,7 @@ def _numbers(settings: Any, name: str, default: float | None) -> Array:
         numbers = np.array(settings, dtype=float).reshape(len(settings), 1)
     except (TypeError, ValueError, OverflowError):
         raise InputError(
-            f"{name!r} must be one number for each run. For levels and profiles, use Network.from_spec(study)."
+            f"{name!r} must be one number for each run. Levels and profiles need Network.from_spec."
         ) from None
     unusable = np.isinf(numbers) if default is not None else ~np.isfinite(numbers)
     if unusable.any():

@@ -92,7 +92,7 @@ def _direction(
 
 
 def _temperature_scale(scope: Scope) -> tuple[float, float]:
-    """In kelvin: the zero of the temperature's unit, and the reference, which defaults to the factor's middle."""
+    """In kelvin: the zero of the temperature's unit, and the reference (by default the factor's middle)."""
     mechanism = scope.mechanism
     factor = scope.factors.get(str(mechanism.temperature))
     in_kelvin = factor is not None and factor.unit.strip().casefold() in ("k", "°k", "degk", "kelvin")
@@ -101,7 +101,7 @@ def _temperature_scale(scope: Scope) -> tuple[float, float]:
     reference = middle if mechanism.reference_temperature is None else mechanism.reference_temperature + zero
     if reference <= 0 or (factor and not middle / 2 < reference < middle * 1.7):
         raise InputError(
-            f"The reference_temperature, {mechanism.reference_temperature}, is far from any run's temperature. "
+            f"The reference_temperature, {mechanism.reference_temperature}, is far from any run's. "
             f"Give it in the same unit, {'degC' if zero else 'K'}."
         )
     return zero, reference

@@ -92,8 +92,8 @@ class Network:
     ) -> "xr.DataArray":
         """Concentrations over (run, time, species), for a DataFrame or a list of dicts of conditions.
 
-        `outputs` picks species, and also definitions, profiles or `volume`. A run that fails is NaN from there
-        on, and the coordinate `status` says why.
+        `outputs` picks species, and also definitions, profiles or `volume`. A run that fails is NaN from
+        there on, and the coordinate `status` says why.
         """
         times, names = read_times(times), self.checked_outputs(outputs)
         count, columns = by_name(conditions)

@@ -9,7 +9,7 @@ from dod.spec.profiles import corner_times
 
 
 def through_points(times: Sequence[Value], values: Sequence[Value], shape: str) -> Value:
-    """Level before the first point and after the last. Between two it is held for `steps`, and else ramped."""
+    """Level before the first point and after the last. Between two, held for `steps` or else ramped."""
     level: Value = values[0]
     slope: Value = 0.0
     origin: Value = 0.0

@@ -82,7 +82,7 @@ class Scope:
     def _look_up(self, name: str, at_start: bool) -> Value:
         mechanism = self.mechanism
         if name in self.states:
-            # A step may overshoot zero by its error. A root of that is NaN, and S / (Km + S) has a pole there.
+            # A step may overshoot zero. A root of that is NaN, and S / (Km + S) has a pole there.
             return (
                 self._within(name, lambda: self._start(name)) if at_start else maximum(self.states[name], 0.0)
             )

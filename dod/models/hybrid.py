@@ -1,4 +1,4 @@
-"""The study's mechanism with its constants fitted, plus a learned correction where it misses by more than noise."""
+"""The study's mechanism with its constants fitted, plus a learned correction of any real misfit."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -56,7 +56,7 @@ class Hybrid:
         # Learning from residuals that are only noise would spoil a mechanism that is right.
         misfit = replace(samples, value=residuals)
         self.correction = fit_clock(misfit, region) if posterior.systematic[index] else None
-        # The correction's own variance covers the misfit, which leaves the constants only what noise gives them.
+        # The correction's variance covers the misfit, which leaves the constants only what noise gives them.
         self._doubt = 1 / max(posterior.noise_factors[index], 1) if self.correction else 1.0
 
         shift, variance = (part[own] for part in posterior.held_out)
@@ -83,7 +83,7 @@ class Hybrid:
         return covariance + self.correction.covariance(x, times) if self.correction else covariance
 
     def _loadings(self, x: Array, times: Array) -> Array:
-        """(n, m, p + 1). Where the mechanism blows up, the last says that no more is known than the data's spread."""
+        """(n, m, p + 1). Where the mechanism blows up, the last says that only the data's spread is known."""
         loadings = self._doubt**0.5 * self._simulated(self._posterior.loadings, x, times)
         failed = ~np.isfinite(loadings).all(axis=-1, keepdims=True)
         return np.concatenate([np.where(failed, 0, loadings), failed * self._spread], axis=-1)

@@ -45,7 +45,8 @@ def test_a_tiny_compartment_keeps_its_accuracy_and_runs_may_set_values(read, lev
 
 
 EVENT = f"""<listOfEvents><event useValuesFromTriggerTime="true">
-    <trigger initialValue="true" persistent="true">{MATH.format("<true/>")}</trigger></event></listOfEvents>"""
+    <trigger initialValue="true" persistent="true">{MATH.format("<true/>")}</trigger>
+    </event></listOfEvents>"""
 COMP = 'xmlns:comp="http://www.sbml.org/sbml/level3/version1/comp/version1" comp:required="true"'
 
 

@@ -131,9 +131,7 @@ def _network(model: Path) -> tuple["Network", dict[str, float]]:
         return network, {}
     with working("Calibrating"):
         fitted = study.calibrate().values
-    note(
-        f"Fitted to the study's runs: {', '.join(f'{name} = {cell(value)}' for name, value in fitted.items())}"
-    )
+    note("Fitted to the study's runs: " + ", ".join(f"{name} = {cell(k)}" for name, k in fitted.items()))
     return network, fitted
 
 

@@ -48,7 +48,7 @@ class Posterior:
 
     @cached_property
     def noise_factors(self) -> Array:
-        """(r,) the misses' variance over the noise's first estimate, allowing for what the fit has absorbed."""
+        """(r,) the misses' variance over the noise's first estimate, with what the fit absorbed put back."""
         members = self.problem.membership
         plain, counts = mean_squares(self.problem, self.misses), members.sum(axis=0) + NOISE_BELIEF
         weighted = self.slopes / (members @ plain)
@@ -64,7 +64,7 @@ class Posterior:
     def overconfidence(self) -> float:
         """How many times too small the likelihood takes variances to be.
 
-        It does not know that misses which persist repeat each other, nor that the fit has absorbed some noise.
+        It overlooks that misses which persist repeat each other, and that the fit has absorbed some noise.
         """
         absorbed = self.noise_factors / mean_squares(self.problem, self.misses)
         return float(np.max(absorbed * (1 + self.persistence) / (1 - self.persistence)))
@@ -85,7 +85,7 @@ class Posterior:
 
     @cached_property
     def held_out(self) -> tuple[Array, Array]:
-        """How far each sample's fit would move, and its variance, if its whole run were left out. Both (N,)."""
+        """How far each sample's fit would move, and its variance, with its whole run left out. Both (N,)."""
         samples, precision = self.problem.samples, self._precision(self._weighted)
         shift, variance = np.zeros((2, len(self.misses)))
         for run in range(samples.run.max() + 1):

@@ -17,7 +17,7 @@ from dod.kinetics.system import Fitted
 MAX_UNKNOWNS = 200
 REACH = 8.0  # prior standard deviations that a constant may move
 NUDGE = 2e-5  # of z, for finite differences
-MAX_STEPS = 3000  # wild constants must fail quickly
+MAX_STEPS, STEPS_A_BREAKPOINT = 3000, 100  # wild constants must fail quickly
 USUAL_ENERGY, ENERGY_SPREAD = 60.0, 30.0  # kJ/mol
 LOG_SPREAD = {"rate": 3.0, "concentration": 3.0, "other": 4.0}
 
@@ -120,7 +120,8 @@ class Problem:
         every |= dict(
             zip(self.priors, np.repeat(self.constants(z), len(times), axis=0).T[..., None], strict=True)
         )
-        accuracy = Accuracy(self.rtol, self.rtol * self.smallest, MAX_STEPS)
+        steps = MAX_STEPS + STEPS_A_BREAKPOINT * len(self.network.system.breakpoints)
+        accuracy = Accuracy(self.rtol, self.rtol * self.smallest, steps)
         values = self.network.solve(every, np.tile(times, (len(z), 1)), responses, accuracy)[0]
         return values.reshape(len(z), *times.shape, len(responses))
 

@@ -87,7 +87,7 @@ def mean_squares(problem: Problem, misses: Array) -> Array:
 def _trials(
     problem: Problem, z: Array, misses: Array, slopes: Array, dampings: Array, held: Array
 ) -> tuple[Array, Array]:
-    """Points (b, 2 t, p) and their costs: a step for each of t dampings, and each step again with a correction.
+    """Points (b, 2 t, p) and their costs: a step for each of t dampings, and each again with a correction.
 
     Constants that trade off lie in a curved valley, which a straight step leaves. The correction takes back
     what the step got wrong, like the geodesic acceleration of Transtrum and Sethna (2012).

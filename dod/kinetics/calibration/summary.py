@@ -61,8 +61,8 @@ def _fit(posterior: Posterior, response: int) -> ResponseFit:
 
 def _notes(groups: list[list[str]], responses: dict[str, ResponseFit]) -> list[str]:
     notes = [
-        f"The data cannot tell {', '.join(group[:-1])} and {group[-1]} apart: a change in one can be made up by "
-        "the rest. Measure another species, vary another factor, or fix one of them."
+        f"The data cannot tell {', '.join(group[:-1])} and {group[-1]} apart: the rest can make up "
+        "for a change in one. Measure another species, vary another factor, or fix one of them."
         for group in groups
         if len(group) > 1
     ]
@@ -70,7 +70,7 @@ def _notes(groups: list[list[str]], responses: dict[str, ResponseFit]) -> list[s
         notes.append(f"The data say little about {', '.join(alone)}.")
     if missed := [name for name, fit in responses.items() if fit.systematic]:
         notes.append(
-            f"The fit misses {', '.join(missed)} by more than noise, so the scheme may be incomplete or the runs "
-            "may vary. The intervals have been widened for that, but they still assume this scheme."
+            f"The fit misses {', '.join(missed)} by more than noise, so the scheme may be incomplete, or "
+            "the runs may vary. The intervals have been widened for that, but still assume this scheme."
         )
     return notes

@@ -1,1 +1,1 @@
-"""SBML import: `document` opens a file safely, `mathml` reads its formulas, and `model` gives its equations."""
+"""SBML import: `document` opens a file safely, `mathml` reads formulas, and `model` gives the equations."""

@@ -1,7 +1,7 @@
 """Opens an SBML document, and refuses by name whatever we would otherwise have to ignore.
 
-libsbml sees only text that has passed a stricter reader. We never ask it to validate or flatten a model, which
-is when it would open the files and addresses that the model names.
+libsbml sees only text that has passed a stricter reader. We never ask it to validate or flatten a model,
+which is when it would open the files and addresses that the model names.
 """
 
 import os
@@ -64,7 +64,8 @@ def _check_xml(text: str) -> None:
         in_formula = in_formula + 1 if "math" in path[:-1] else 0
         if len(path) > MAX_DEPTH or in_formula > MAX_FORMULA_ELEMENTS:
             raise LimitError(
-                f"The SBML is nested over {MAX_DEPTH} deep, or has a formula of over {MAX_FORMULA_ELEMENTS:,} parts."
+                f"The SBML is nested over {MAX_DEPTH} deep, "
+                f"or has a formula of over {MAX_FORMULA_ELEMENTS:,} parts."
             )
 
     def refuse_doctype(*_: Any) -> None:

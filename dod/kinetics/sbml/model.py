@@ -76,7 +76,8 @@ class _Reader:
         outputs |= {
             name: self._symbol(name, False) for name in (*self.compartments, *settled, *self.reactions)
         }
-        shown = list(self.species or outputs)
+        if not (shown := list(self.species or outputs)):
+            raise InputError("The SBML model is empty: it has no species, parameters or compartments.")
         if not self.states:  # rules alone: the solver still needs something to step
             return System([Term(Varies.FREELY)], [0.0], [0.0], outputs, shown, self.inputs, self.defaults)
         states = list(self.states.values())

@@ -23,7 +23,7 @@ SHORTEST_STEP = 1e-40
 
 
 class Solver:
-    """A run's result does not depend on which other runs are solved with it. Safe to share between threads."""
+    """A run's result does not depend on the others that are solved with it. Safe to share between threads."""
 
     def __init__(self, system: System) -> None:
         self.system = system

@@ -2,6 +2,8 @@
 
 A register holds one number for each of `LANES` runs. Playing the tape tries one step of each run, at that
 run's own step size. A lane whose run has ended takes the next one waiting.
+
+numba's cache watches this file alone: touch it after a change to `simd` or to the constants of `tape`.
 """
 
 import math

@@ -1,6 +1,6 @@
 """A numba type for one number in each lane, whose operations are SIMD instructions.
 
-numba will not vectorise plain loops over the lanes: it cannot prove that two rows of one array do not overlap.
+numba will not vectorise plain loops over the lanes: it cannot prove that two rows do not overlap.
 """
 
 from collections.abc import Callable

@@ -1,10 +1,10 @@
 """Flattens the graph of one step into instructions on numbered registers.
 
-The registers are, in order: what a run carries from step to step (those named below, then its states), its own
-constants, numbers that all runs share, and working space.
+The registers are, in order: what a run carries from step to step (those named below, then its states), its
+own constants, numbers that all runs share, and working space.
 
-Speed is bound by loads and stores, so a chain of multiply-adds becomes one instruction that keeps its total in
-the processor: (the sum of weights times registers, and of products of two registers) * a + b.
+Speed is bound by loads and stores, so a chain of multiply-adds becomes one instruction that keeps its total
+in the processor: (the sum of weights times registers, and of products of two registers) * a + b.
 """
 
 from collections import Counter
@@ -123,7 +123,7 @@ def _allocate(
     kept: Sequence[Value],
     place: dict[Value, int],
 ) -> None:
-    """Give each result a register in `place`, reusing the one most lately freed, which is still in the cache."""
+    """Give each result a register in `place`, reusing the last one freed, which is still in the cache."""
     last_read = {value: index for index, values in enumerate(reads) for value in values}
     for value in (*kept, *place):
         last_read.pop(value, None)

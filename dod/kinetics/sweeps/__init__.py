@@ -1,1 +1,1 @@
-"""More simulations than memory holds: `plan` says which runs, and `cube` writes them to zarr from the workers."""
+"""More simulations than memory holds: `plan` says which runs, and `cube` writes them to zarr."""

@@ -1,7 +1,7 @@
 """Writes a sweep to zarr, one chunk a task, straight from the workers.
 
 Until its last chunk is on the disk, the cube lies in a folder of another name and has no group metadata, so
-xarray cannot open it. A chunk's `status` is written after its values: resuming skips the chunks that have one.
+xarray cannot open it. A chunk's `status` is written after its values: resuming skips those that have one.
 """
 
 import hashlib
