@@ -59,7 +59,7 @@ def stepwise(equations: Equations, allowed: Array) -> Array:
         inverse = equations.factorised(1e-8, kept).inverse()
         coefficients = np.zeros(len(allowed))
         coefficients[kept] = inverse @ equations.projection[kept]
-        noise = max(equations.misfit(coefficients), 0) / max(equations.count - len(kept), 1)
+        noise = max(float(equations.misfit(coefficients)), 0) / max(equations.count - len(kept), 1)
         strength = coefficients[kept] ** 2 / inverse.diagonal()
         weak = min(int((strength < SIGNIFICANT**2 * noise).sum()), len(kept) - 1)
         if not weak:

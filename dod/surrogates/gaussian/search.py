@@ -84,7 +84,8 @@ def _challenge(likelihood: Likelihood, holder: Point, offset: Array) -> Point:
 
 
 def _descend(likelihood: Likelihood, start: Array) -> Point:
-    return minimise(likelihood, start, *likelihood.bounds, tolerance=max(0.02, len(likelihood.y) / 1000))
+    lower, upper = likelihood.bounds
+    return minimise(likelihood, start, lower, upper, tolerance=max(0.02, len(likelihood.y) / 1000))
 
 
 def _pilot(likelihood: Likelihood) -> Likelihood:
