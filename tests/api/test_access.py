@@ -31,7 +31,7 @@ def test_with_a_token_every_route_but_health_needs_it(locked):
 
 
 def test_programs_send_the_token_as_a_bearer_and_browsers_as_a_password(locked):
-    assert locked.get("/docs").headers["www-authenticate"].startswith("Basic")
+    assert locked.get("/docs").headers["www-authenticate"] == 'Basic realm="dod"'
     assert locked.get("/v1/jobs", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
     assert locked.get("/docs", auth=("anyone", TOKEN)).status_code == 200
 

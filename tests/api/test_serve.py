@@ -40,7 +40,7 @@ def test_it_stays_on_loopback_and_leaves_no_process_behind(tmp_path, stop):
     with served(tmp_path, "--workers", "1") as (server, url):
         until(lambda: httpx.get(f"{url}/v1/cluster", timeout=60).json()["threads"] == 1)
         dashboard = httpx.get(f"{url}/v1/cluster").json()["dashboard"]
-        assert [server.stdout.readline() for _ in range(2)][-1] == f"Dask dashboard: {dashboard}\n"
+        assert next(line for line in server.stdout if "Dask" in line) == f"Dask dashboard: {dashboard}\n"
         family = [server, *server.children(recursive=True)]
         assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {
             "127.0.0.1"

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
 
 from dod.records.run import Receipt, Run, State
 from dod.study import Study
@@ -21,9 +22,10 @@ async def ask(study: TheStudy, engine: TheEngine, key: TheKey, request: Ask | No
 
 
 @router.post("/runs/{run_id:path}/measurements")
-def tell(study: TheStudy, run_id: str, report: Measurements, key: TheKey) -> Receipt:
+async def tell(study: TheStudy, run_id: str, report: Measurements, key: TheKey) -> Receipt:
     """Record measurements, in any pieces and however late, or a run's state. The reply means: on the disk."""
-    return study.tell(run_id, **dict(report), key=key)
+    # One trip to a thread. A plain `def` would take a second, to check the reply.
+    return await run_in_threadpool(study.tell, run_id, **dict(report), key=key)
 
 
 @router.post("/runs/{run_id:path}/cancel")

@@ -11,7 +11,7 @@ from dod_api.server.problems import problem
 from dod_cluster.addresses import is_loopback
 
 # Programs send the token as a bearer. Browsers show their own login box, and send it as the password.
-CHALLENGE = {"WWW-Authenticate": 'Basic realm="dod", charset="UTF-8", Bearer'}
+CHALLENGE = {"WWW-Authenticate": 'Basic realm="dod"'}  # alone: Chromium shows no box if Bearer follows it
 
 
 class Access:

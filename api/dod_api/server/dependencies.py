@@ -23,7 +23,7 @@ async def _engine(request: Request) -> Engine:
     return request.app.state.engine
 
 
-def _study(request: Request, name: str) -> Study:
+async def _study(request: Request, name: str) -> Study:
     return open_study(request.app.state.data.study(name))
 
 
