@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orth
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
@@ -43,9 +44,12 @@ class BPNN(Surrogate):
         require_range(self, 1, 1e6, "hidden", "max_iter")
         require_range(self, 0, 1e9, "penalty")
         self.hidden_ = int(self.hidden or np.clip(np.sqrt(len(x)), 6, 32))
-        self.penalty_ = self._tune(x, y) if self.penalty is None else float(self.penalty)
-        network = _train(self._network(self.max_iter), x, y, self.penalty_)
-        self.weights_, self.biases_, self.n_iter_ = network.coefs_, network.intercepts_, network.n_iter_
+        # Weights across the directions that no row spans would only decay, so a wide table is spared them.
+        span = orth(x.T) if x.shape[1] > len(x) and x.any() else np.eye(x.shape[1])
+        self.penalty_ = self._tune(x @ span, y) if self.penalty is None else float(self.penalty)
+        network = _train(self._network(self.max_iter), x @ span, y, self.penalty_)
+        self.weights_ = [span @ network.coefs_[0], network.coefs_[1]]
+        self.biases_, self.n_iter_ = network.intercepts_, network.n_iter_
 
     def _predict(self, x: Array) -> Array:
         return np.tanh(x @ self.weights_[0] + self.biases_[0]) @ self.weights_[1][:, 0] + self.biases_[1]

@@ -94,22 +94,29 @@ def _solve_weights(link: Link) -> None:
 
 
 @compiled
-def prune_and_score(nodes: Nodes, y: Array, parsimony: float, link: Link) -> float:
-    """Drop genes that do not earn their nodes; then the log leave-one-out error, plus `parsimony` a node."""
+def prune(nodes: Nodes, y: Array, parsimony: float, link: Link) -> float:
+    """Drop the genes that lower the log error by less than `parsimony` a node, and return the error."""
     while True:
-        error = regress(nodes, y, link, True) + EXACT
-        weakest, least, size = -1, 0.0, 0
+        error, weakest, least = regress(nodes, y, link, True), -1, 0.0
         for g in range(len(link.used)):
             if link.used[g]:
-                size += nodes.sizes[g] + 1
                 rise = link.weights[g] ** 2 / dot(link.inverse[g], link.inverse[g]) / len(y)
-                worth = np.log1p(rise / error) - parsimony * (nodes.sizes[g] + 1)
+                worth = np.log1p(rise / (error + EXACT)) - parsimony * (nodes.sizes[g] + 1)
                 if worth < least:
                     weakest, least = g, worth
         if weakest < 0:
-            room = max(1 - size / (2 * len(y)), 0.05)  # with a constant for every row, anything fits
-            return np.log(_leave_one_out(link) + EXACT) + parsimony * size / room
+            return error
         link.used[weakest] = False
+
+
+@compiled
+def fitness(nodes: Nodes, parsimony: float, link: Link) -> float:
+    """The log of the leave-one-out error, plus `parsimony` a node."""
+    size = 0
+    for g in range(len(link.used)):
+        size += link.used[g] * (nodes.sizes[g] + 1)
+    room = max(1 - size / (2 * len(link.residual)), 0.05)  # with a constant for every row, anything fits
+    return np.log(_leave_one_out(link) + EXACT) + parsimony * size / room
 
 
 @compiled

@@ -8,7 +8,7 @@ from numba import njit
 from dod.arrays import Array
 from dod.surrogates.gep.elementary import OPTIONS, compiled
 from dod.surrogates.gep.expression import Nodes, Rows, express, pass_slope_down, run, slope_by_constant
-from dod.surrogates.gep.linking import Link, centre, dot, project_out, prune_and_score, regress
+from dod.surrogates.gep.linking import Link, centre, dot, fitness, project_out, prune, regress
 from dod.surrogates.gep.symbols import Symbol
 
 _LENIENCE = 0.1  # before tuning, only genes that show next to no promise are dropped
@@ -60,9 +60,10 @@ def _score_all(
             express(chromosome[g], g, nodes)
             link.used[g] = run(chromosome[g], g, rows, nodes)
         if steps:
-            prune_and_score(nodes, rows.y, _LENIENCE * parsimony, link)
-            _tune(chromosome, rows, steps, nodes, link, step)
-        scored.scores[i] = prune_and_score(nodes, rows.y, parsimony, link)
+            error = prune(nodes, rows.y, _LENIENCE * parsimony, link)
+            _tune(chromosome, error, rows, steps, nodes, link, step)
+        prune(nodes, rows.y, parsimony, link)
+        scored.scores[i] = fitness(nodes, parsimony, link)
         for g in range(len(chromosome)):
             scored.weights[i, g] = link.weights[g]
             if not link.used[g]:
@@ -70,9 +71,11 @@ def _score_all(
 
 
 @compiled
-def _tune(chromosome: Array, rows: Rows, steps: int, nodes: Nodes, link: Link, step: _Step) -> None:
+def _tune(
+    chromosome: Array, error: float, rows: Rows, steps: int, nodes: Nodes, link: Link, step: _Step
+) -> None:
     """The weights are solved exactly at every step, and so are projected out of it (Kaufman 1975)."""
-    error, damping, size, moved = regress(nodes, rows.y, link, True), 0.1, 0, True
+    damping, size, moved = 0.1, 0, True
     for _ in range(steps):
         if moved:
             size = _differentiate(chromosome, rows, nodes, link, step)
