@@ -15,10 +15,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from benchmarks.networks import TEN_SPECIES, random_reactions
+from benchmarks.networks import random_reactions
 from benchmarks.timing import print_table, timed
 from dod.kinetics import Network
 from dod.kinetics.equations import read_equation
+from dod.kinetics.example import TEN_SPECIES
 
 RUNS, ROADRUNNER_RUNS, PROBES = 2000, 200, 16
 TOLERANCES = 10.0 ** -np.arange(3, 12, 0.25)

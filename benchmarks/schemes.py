@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from benchmarks.networks import TEN_SPECIES, without_constants
+from benchmarks.networks import without_constants
+from dod.kinetics.example import TEN_SPECIES
 
 Scheme = dict[str, Any]
 

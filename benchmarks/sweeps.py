@@ -15,17 +15,17 @@ from threading import Event, Thread
 import numpy as np
 import psutil
 
-from benchmarks.networks import TEN_SPECIES
 from benchmarks.processes import NETWORK
 from benchmarks.timing import print_table
 from dod.kinetics import Network, sweep
+from dod.kinetics.example import TEN_SPECIES
 from dod.kinetics.sweeps.cube import CHUNK_VALUES
 from dod_cluster.clusters import connect
 
 FIRST_RESULT = """
 import time
 start = time.perf_counter()
-from benchmarks.networks import TEN_SPECIES
+from dod.kinetics.example import TEN_SPECIES
 from dod.kinetics import Network
 imported = time.perf_counter()
 Network(TEN_SPECIES).simulate([{"temperature": 70, "B0": 1, "D0": 1}], [0, 5, 10])

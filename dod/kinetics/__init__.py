@@ -7,6 +7,7 @@ system.py        differential equations, made of the symbols of terms.py
 solver/          a System and many runs -> curves
 sweeps/          the same, to a zarr cube, on a cluster
 calibration/     measurements -> constants
+example.py       a network of ten species
 """
 
 from typing import TYPE_CHECKING, Any

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
-from benchmarks.networks import TEN_SPECIES
 from benchmarks.processes import NETWORK
 from dod.errors import LimitError
 from dod.kinetics import Network
+from dod.kinetics.example import TEN_SPECIES
 from dod.kinetics.solver import sparse
 from dod.kinetics.solver.methods import explicit_step, implicit_step
 from dod.kinetics.terms import TIME, Graph, Term, Varies

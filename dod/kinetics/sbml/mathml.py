@@ -18,6 +18,10 @@ def _chained(relation: str) -> Callable[..., Value]:
     return lambda *sides: product(FUNCTIONS[relation](a, b) for a, b in pairwise(sides))
 
 
+def _folded(pair: Callable[..., Value], start: Value) -> Callable[..., Value]:
+    return lambda *values: reduce(pair, values, start)
+
+
 def _piecewise(*parts: Value) -> Value:
     result = parts[-1] if len(parts) % 2 else float("nan")
     for value, test in reversed(list(zip(parts[::2], parts[1::2], strict=False))):
@@ -53,9 +57,9 @@ _OPERATIONS: dict[int, Callable[..., Value]] = {
     libsbml.AST_RELATIONAL_EQ: _chained("equal"),
     libsbml.AST_RELATIONAL_NEQ: _chained("not_equal"),
     libsbml.AST_LOGICAL_NOT: FUNCTIONS["logical_not"],
-    libsbml.AST_LOGICAL_AND: lambda *tests: reduce(FUNCTIONS["logical_and"], tests, 1.0),
-    libsbml.AST_LOGICAL_OR: lambda *tests: reduce(FUNCTIONS["logical_or"], tests, 0.0),
-    libsbml.AST_LOGICAL_XOR: lambda *tests: reduce(_exclusive_or, tests, 0.0),
+    libsbml.AST_LOGICAL_AND: _folded(FUNCTIONS["logical_and"], 1.0),
+    libsbml.AST_LOGICAL_OR: _folded(FUNCTIONS["logical_or"], 0.0),
+    libsbml.AST_LOGICAL_XOR: _folded(_exclusive_or, 0.0),
 }
 _SYMBOLS = {libsbml.AST_FUNCTION_DELAY: "delay", libsbml.AST_FUNCTION_RATE_OF: "rateOf"}
 

@@ -7,6 +7,7 @@ numba's cache watches this file alone: touch it after a change to `simd` or to t
 """
 
 import math
+from typing import Any
 
 from numba import njit
 
@@ -17,10 +18,12 @@ from dod.kinetics.terms import Op
 
 SUM, DIVIDE, LESS, SELECT, POWER, EXP, LOG, FLOOR, SIN, TANH, _ = map(int, Op)
 
-_inner = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+# Nothing here allocates or is called from C, and leaving out the code for that shortens compiling.
+_LEAN: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INNER: dict[str, Any] = _LEAN | {"no_cpython_wrapper": True}
 
 
-@_inner
+@njit(**_INNER)
 def _function(op: int, a: float, b: float) -> float:
     if op == POWER:
         return a**b
@@ -37,7 +40,7 @@ def _function(op: int, a: float, b: float) -> float:
     return math.gamma(a + 1.0)
 
 
-@_inner
+@njit(**_INNER)
 def _play(lines: Array, addends: Array, weights: Array, registers: Array, width: int) -> None:
     for i in range(lines.shape[0]):
         op, target, a, b, c = lines[i, 0], lines[i, 1], lines[i, 2], lines[i, 3], lines[i, 4]
@@ -63,7 +66,7 @@ def _play(lines: Array, addends: Array, weights: Array, registers: Array, width:
                 registers[target, lane] = _function(op, registers[a, lane], registers[b, lane])
 
 
-@njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, nogil=True, cache=True, fastmath={"contract"})
+@njit(nogil=True, cache=True, fastmath={"contract"}, **_LEAN)
 def advance(
     program: Program,
     registers: Array,

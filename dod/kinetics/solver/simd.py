@@ -24,6 +24,7 @@ class LanesType(types.Type):
 
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 _LANES = LanesType()
+_compiled: Any = intrinsic  # callers leave out the first argument, which numba's own annotations overlook
 
 
 def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -32,7 +33,7 @@ def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
 
 
-@intrinsic
+@_compiled
 def load(typing: Any, registers: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_row(context, builder, signature, arguments), align=8)
@@ -40,7 +41,7 @@ def load(typing: Any, registers: Any, row: Any) -> Any:
     return _LANES(registers, row), generate
 
 
-@intrinsic
+@_compiled
 def store(typing: Any, registers: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _row(context, builder, signature, arguments), align=8)
@@ -48,7 +49,7 @@ def store(typing: Any, registers: Any, row: Any, value: Any) -> Any:
     return types.void(registers, row, value), generate
 
 
-@intrinsic
+@_compiled
 def repeat(typing: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_ZEROS, arguments[0], cgutils.int32_t(0))
@@ -58,7 +59,7 @@ def repeat(typing: Any, number: Any) -> Any:
 
 
 def _of_three(operation: Callable[..., Any]) -> Any:
-    @intrinsic
+    @_compiled
     def typed(typing: Any, a: Any, b: Any, c: Any) -> Any:
         return _LANES(a, b, c), lambda context, builder, signature, arguments: operation(builder, *arguments)
 

@@ -59,22 +59,24 @@ class _Instruction:
 def assemble(
     carried: Sequence[Term], updates: Sequence[tuple[Value, Value]], curves: Sequence[Sequence[Value]]
 ) -> Tape:
-    """The tape that works out `curves`, and a test and a new value for each of the `carried`."""
+    """The tape that works out `curves`, and a test and a new value for each of the `carried`, time first."""
     kept = [value for row in (*updates, *curves) for value in row]
     instructions = _instructions(Graph(kept))
     reads = [instruction.reads() for instruction in instructions]
     read = dict.fromkeys([*kept, *(value for values in reads for value in values)])
     constants = [value for value in read if isinstance(value, Term) and not value.varies]
     numbers = [value for value in read if not isinstance(value, Term)]
-    place: dict[Value, int] = {value: i for i, value in enumerate([*carried, *constants, *numbers], NOW)}
+    settled: list[Value] = [*carried, *constants, *numbers]
+    place = {value: index for index, value in enumerate(settled, NOW)}
     _allocate(instructions, reads, kept, place)
 
     start = np.zeros(max(place.values()) + 1)
     start[[place[number] for number in numbers]] = numbers
-    where = [
+    updates_at, curves_at = [
         np.array([[place[value] for value in row] for row in table], np.uint32) for table in (updates, curves)
     ]
-    return Tape(Program(*_encode(instructions, place), *where, place[updates[0][1]]), Graph(constants), start)
+    program = Program(*_encode(instructions, place), updates_at, curves_at, place[updates[0][1]])
+    return Tape(program, Graph(constants), start)
 
 
 def _instructions(graph: Graph) -> list[_Instruction]:

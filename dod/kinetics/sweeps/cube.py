@@ -102,7 +102,7 @@ def _write(plan: Plan, size: int, out: Path, mark: dict[str, Any]) -> None:
             f"Some workers' chunks did not arrive in {draft}. It must be on a disk that they share."
         )
     levels = {name: f.ordered_levels for name, f in plan.network.factors.items() if f.categorical}
-    about = {"format": FORMAT, "simulated": "by dod", "levels": json.dumps(levels)}
+    about: dict[str, Any] = {"format": FORMAT, "simulated": "by dod", "levels": json.dumps(levels)}
     zarr.open_group(draft, mode="a", zarr_format=2).attrs.update(about)
     zarr.consolidate_metadata(draft, zarr_format=2)
     for file in draft.glob(".z*"):
