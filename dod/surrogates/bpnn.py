@@ -46,6 +46,7 @@ class BPNN(Surrogate):
         self.hidden_ = int(self.hidden or np.clip(np.sqrt(len(x)), 6, 32))
         # Weights across the directions that no row spans would only decay, so a wide table is spared them.
         span = orth(x.T) if x.shape[1] > len(x) and x.any() else np.eye(x.shape[1])
+        span *= min(1, np.sqrt(10 / x.shape[1]))  # the sum of many inputs would saturate the neurons
         self.penalty_ = self._tune(x @ span, y) if self.penalty is None else float(self.penalty)
         network = _train(self._network(self.max_iter), x @ span, y, self.penalty_)
         self.weights_ = [span @ network.coefs_[0], network.coefs_[1]]
