@@ -13,6 +13,7 @@ from dod.spec.names import unknown
 from dod.surrogates import SURROGATES, surrogate_class
 
 WITHIN = (0.6, 0.9)
+CLIP = 2.5
 
 
 @dataclass
@@ -45,7 +46,10 @@ class Search:
 
     def final(self, finished: bool) -> list[Candidate]:
         """For the final quality. The forecasts along the way are many, so they try less."""
-        return self._crossed([[], ["summaries"], ["stages"], ["trajectory"]], linear=not finished)
+        options = [["summaries"], ["stages"], ["trajectory"]] if finished else [["summaries"], ["stages"]]
+        # With one value a batch, a single odd batch would steer a fit to features left as they are.
+        clipped = [replace(each, clip=CLIP) for each in self._crossed(options, linear=not finished)]
+        return clipped + self._crossed([[], ["summaries"]], linear=True)
 
     def _crossed(self, options: list[list[str]], linear: bool = False) -> list[Candidate]:
         asked, per_phase = self.settings.features, bool(self.settings.per_phase)

@@ -61,10 +61,11 @@ class Candidate:
     # The share of each batch's mean that is taken out before a linear fit. Errors go together within a batch,
     # so its ups and downs teach more than its level does (least squares with a random effect for the batch).
     within: float = 0.0
+    clip: float = np.inf  # standard deviations at which each feature is cut off
 
     def __str__(self) -> str:
         ways = ", per phase" * self.per_phase + f", {self.within:.0%} within batches" * bool(self.within)
-        return f"{self.name} on {' + '.join(self.groups)}{ways}"
+        return f"{self.name} on {' + '.join(self.groups)}{ways}" + ", clipped" * (self.clip < np.inf)
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Regressor:
     columns: Array
     mean: Array
     factors: Array
+    clip: float
     estimator: Any
 
     @classmethod
@@ -86,7 +88,11 @@ class Regressor:
         varying = spread > 1e-8 * np.abs(mean)
         columns = np.flatnonzero(varying) if varying.any() else np.zeros(1, dtype=int)
         fitted = cls(
-            columns, mean[columns], divide(1.0, spread * varying)[columns], clone(candidate.estimator)
+            columns,
+            mean[columns],
+            divide(1.0, spread * varying)[columns],
+            candidate.clip,
+            clone(candidate.estimator),
         )
         # An estimator that tunes itself must hold out whole batches too, or it would learn them by heart.
         settings = fitted.estimator.get_params(deep=False)
@@ -107,7 +113,7 @@ class Regressor:
 
     def _scaled(self, inputs: Array) -> Array:
         scaled = (inputs[:, self.columns] - self.mean) * self.factors
-        return np.where(np.isnan(scaled), 0.0, scaled)
+        return np.where(np.isnan(scaled), 0.0, np.clip(scaled, -self.clip, self.clip))
 
 
 @dataclass

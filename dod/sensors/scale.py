@@ -26,16 +26,18 @@ class Scale:
 
     @classmethod
     def learn(cls, samples: Samples, probes: list[Candidate]) -> "Scale":
-        """Logarithms if the values span a wide range and the best probe's errors are likelier that way."""
+        """Logarithms if the values span a wide range and the best probe does better that way."""
         values = samples.values
         independent = min(len(values), 30) if samples.continuous else len(set(samples.batches))
         scale = cls(False, np.array([values.min(), values.max()]), max(independent - 1, 1))
         if 0 < 2 * values.min() < values.max() and len(values) > 6 and samples.folds():
-            plain, logged = (
-                np.nanmean((cross_validate(probes, replace(samples, values=each)) - each) ** 2, axis=1).min()
-                for each in (values, np.log(values))
-            )
-            scale.log = bool(logged * np.exp(2 * np.log(values).mean()) < plain)
+            logs = np.log(values)
+            plain, logged = (cross_validate(probes, replace(samples, values=each)) for each in (values, logs))
+            if len(values) > independent:
+                error = _least_square(logged - logs) * np.exp(2 * logs.mean())  # as the likelihood weighs it
+            else:  # with one value a batch, a few small values would decide the likelihood
+                error = _least_square(np.exp(np.minimum(logged, logs.max() + 2)) - values)
+            scale.log = bool(error < _least_square(plain - values))
         return scale
 
     def forward(self, values: Array) -> Array:
@@ -49,6 +51,10 @@ class Scale:
         # Far above the training range the exponential continues as its tangent, so it cannot overflow.
         top = np.log(10 * self.range[1])
         return Band(*(np.exp(np.minimum(ends, top)) * (1 + np.maximum(ends - top, 0))))
+
+
+def _least_square(errors: Array) -> float:
+    return float(np.nanmean(errors**2, axis=1).min())
 
 
 class HeldOut(NamedTuple):
