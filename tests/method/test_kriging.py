@@ -96,6 +96,12 @@ def test_it_picks_the_kernel_that_suits():
     assert Kriging().fit(x, np.abs(np.sin(6 * x[:, 0]))).kernel_ == "matern52"
 
 
+@pytest.mark.parametrize("points, pace", [(40, 60), (200, 150)])
+def test_fast_waves_are_not_taken_for_noise(points, pace):
+    x, new = np.random.default_rng(0).random((points, 1)), np.linspace(0.05, 0.95, 99)[:, None]
+    assert np.std(Kriging().fit(x, np.sin(pace * x[:, 0])).predict(new) - np.sin(pace * new[:, 0])) < 0.02
+
+
 def test_a_value_known_to_be_noisy_is_not_followed():
     (x, y), noise = measured(40), np.full(40, 1e-6)
     y[0], noise[0] = y[0] + 5, 100

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from dod.arrays import Array
-from dod.surrogates.gaussian.likelihood import Likelihood
+from dod.surrogates.gaussian.likelihood import NUGGET, Likelihood
 from dod.surrogates.gaussian.newton import Point, minimise
 from dod.surrogates.gaussian.process import GaussianProcess, Hyperparameters, centre_and_span
 from dod.surrogates.gaussian.trend import Trend
 
-LITTLE_NOISE = 1e-3  # as a share of the values' variance
+ROUGHER = ((1e-3, 0.3), (0.1, 0.06))  # (the share of noise that prompts a start, its length over the typical)
+MOSTLY_NOISE = 0.5
 PILOT = 100  # starts and kernels compete on this many points, or on a quarter of them if that is more
 
 
@@ -60,27 +61,41 @@ def _search(likelihoods: Sequence[Likelihood]) -> tuple[Likelihood, Array]:
     found = [first, *(_challenge(pilot, first, first.parameters - pilots[0].typical) for pilot in pilots[1:])]
     winner = int(np.argmin([point.value for point in found]))
     best, point = likelihoods[winner], found[winner]
-    return best, (point if pilots[winner] is best else _descend(best, point.parameters)).parameters
+    if pilots[winner] is not best:
+        point = _descend(best, point.parameters)
+        if _noise_share(point) > MOSTLY_NOISE:  # the pilot may have been too sparse to see the function
+            point = _better(point, _from_scratch(best))
+    return best, point.parameters
 
 
 def _from_scratch(likelihood: Likelihood) -> Point:
-    """Start smooth and noisy. If much is then put down to noise, see whether a rough function explains it."""
-    d = likelihood.x.shape[1]
-    smooth = _descend(likelihood, likelihood.typical + np.log([1] * d + [1, 1000]))
-    if np.exp(smooth.parameters[-2:].sum()) < LITTLE_NOISE:
-        return smooth
-    rough = _descend(likelihood, likelihood.typical + np.log([0.3] * d + [1, 10]))
-    return min(smooth, rough, key=lambda point: point.value)
+    """Start smooth and noisy. While much is put down to noise, see whether a rougher function explains it."""
+
+    def descent(length: float, nugget: float) -> Point:
+        offset = np.log([length] * likelihood.x.shape[1] + [1, nugget / NUGGET])
+        return _descend(likelihood, likelihood.typical + offset)
+
+    best = descent(1.0, 1e-2)
+    for share, length in ROUGHER:
+        if _noise_share(best) > share:
+            best = _better(best, descent(length, 1e-4))
+    return best
 
 
 def _challenge(likelihood: Likelihood, holder: Point, offset: Array) -> Point:
     """Another kernel's optimum lies near the first one's, so one that starts far behind is not pursued."""
     start = likelihood(np.clip(likelihood.typical + offset, *likelihood.bounds))
-    return (
-        start
-        if start.value > holder.value + len(likelihood.y) / 6
-        else _descend(likelihood, start.parameters)
-    )
+    if start.value > holder.value + len(likelihood.y) / 6:
+        return start
+    return _descend(likelihood, start.parameters)
+
+
+def _noise_share(point: Point) -> float:
+    return float(np.exp(point.parameters[-2:].sum()))
+
+
+def _better(first: Point, second: Point) -> Point:
+    return first if first.value <= second.value else second
 
 
 def _descend(likelihood: Likelihood, start: Array) -> Point:
