@@ -24,6 +24,8 @@ def as_numbers(columns: Mapping[str, Any], system: System, factors: Mapping[str,
             numbers[name] = factors[name].numbers(list(settings), name)
         elif name in system.inputs:
             numbers[name] = _numbers(settings, name, system.defaults.get(name))
+            if name in system.never_negative and (numbers[name] < 0).any():
+                raise InputError(f"{name!r} cannot be negative, but is {numbers[name].min():g} in some run.")
     return numbers
 
 

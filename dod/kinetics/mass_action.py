@@ -51,7 +51,8 @@ def arrhenius_warmth(scope: Scope) -> Value:
     if scope.mechanism.temperature is None:
         return 0.0
     zero, reference = _temperature_scale(scope)
-    return (1 / reference - divide(1.0, scope.changing(scope.mechanism.temperature) + zero)) / GAS_CONSTANT
+    kelvin = maximum(scope.changing(scope.mechanism.temperature) + zero, 0.0)
+    return (1 / reference - divide(1.0, kelvin)) / GAS_CONSTANT
 
 
 def _direction(

@@ -8,7 +8,7 @@ from dod.kinetics.equations import read_equation
 from dod.kinetics.mass_action import arrhenius_warmth, mass_action, name_constants
 from dod.kinetics.scope import Scope
 from dod.kinetics.system import MAX_STATES, Jump, System
-from dod.kinetics.terms import TIME, Term, Value, Varies, less, select
+from dod.kinetics.terms import TIME, Term, Value, Varies, less, maximum, select
 from dod.spec import Spec
 from dod.spec.mechanism import Dose, Mechanism
 from dod.spec.names import unknown
@@ -54,6 +54,7 @@ def build_system(mechanism: Mechanism, study: Spec | None) -> System:
         scope.defaults,
         jumps,
         scope.unknowns,
+        scope.never_negative,
     )
 
 
@@ -99,4 +100,4 @@ def _dose(scope: Scope, dose: Dose) -> Jump:
     after = before + scope.changing(dose.volume)
     added = {name: scope.changing(amount) for name, amount in dose.amounts.items()}
     mixed = [(state * before + added.get(name, 0.0)) / after for name, state in scope.states.items()]
-    return Jump(scope.fixed(dose.time), [*mixed, after])
+    return Jump(maximum(scope.fixed(dose.time), 0.0), [*mixed, after])

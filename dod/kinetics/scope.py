@@ -28,6 +28,7 @@ class Scope:
         self.inputs: dict[str, list[Term]] = {}
         self.defaults: dict[str, float] = {}
         self.unknowns: dict[str, Fitted] = {}
+        self.never_negative = set(self.states)
         self.read: set[str] = set()
         self._known: dict[tuple[str, bool], Value] = {}
         self._open: list[str] = []
@@ -40,6 +41,8 @@ class Scope:
         self, name: str, value: float | Unknown, meaning: str = "", role: Role = "other", order: float = 1.0
     ) -> Term:
         """A constant that a run may set by name. An `Unknown` one is to be fitted."""
+        if role == "rate":
+            self.never_negative.add(name)
         if not isinstance(value, Unknown):
             self.defaults[name] = value
         elif name not in self.factors:

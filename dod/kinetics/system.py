@@ -1,6 +1,7 @@
 """The one representation of a network, whether it was written as equations or came from SBML."""
 
 import math
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -44,6 +45,7 @@ class System:
     defaults: dict[str, float]  # an input without one must be given
     jumps: list[Jump] = field(default_factory=list)
     unknowns: dict[str, Fitted] = field(default_factory=dict)
+    never_negative: Set[str] = frozenset()  # of the inputs
 
     @cached_property
     def breakpoints(self) -> list[Value]:

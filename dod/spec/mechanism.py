@@ -3,16 +3,14 @@
 Only the shape is checked here. `dod.kinetics.Network` reads the equations and formulas.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from dod.spec.section import Section
 
 MAX_REACTIONS = 2000
 MAX_EVENTS = 200  # of each kind: feeds, doses, profiles, and points of one profile
-
-Amount = float | str  # a number, or a formula of the factors and parameters
 
 
 class Unknown(Section):
@@ -32,14 +30,36 @@ class Unknown(Section):
         return self
 
 
+def _form(given: Any) -> str:
+    return (
+        "formula" if isinstance(given, str) else "unknown" if isinstance(given, dict | Unknown) else "number"
+    )
+
+
+# A value is checked only as the form that it has, so that a fault gets one message and not one for each form.
+_BY_FORM = Discriminator(
+    _form, custom_error_type="form", custom_error_message="This form is not allowed here"
+)
+_Number = Annotated[float, Tag("number")]
+_Size = Annotated[float, Field(ge=0), Tag("number")]
+_Formula = Annotated[str, Tag("formula")]
+_Unknown = Annotated[Unknown, Tag("unknown")]
+
+Amount = Annotated[_Number | _Formula, _BY_FORM]
+Quantity = Annotated[_Size | _Formula, _BY_FORM]
+FittedAmount = Annotated[_Number | _Formula | _Unknown, _BY_FORM]
+FittedQuantity = Annotated[_Size | _Formula | _Unknown, _BY_FORM]
+Parameter = Annotated[_Number | _Unknown, _BY_FORM]
+
+
 class Reaction(Section):
     """Mass action, unless `rate` gives the law. A `k` that is left out is fitted, and its `Ea` with it."""
 
     equation: str = Field(max_length=1000)
-    k: Annotated[float, Field(ge=0)] | str | Unknown | None = None
-    Ea: Amount | Unknown | None = None  # kJ/mol
-    k_reverse: Annotated[float, Field(ge=0)] | str | Unknown | None = None
-    Ea_reverse: Amount | Unknown | None = None
+    k: FittedQuantity | None = None
+    Ea: FittedAmount | None = None  # kJ/mol
+    k_reverse: FittedQuantity | None = None
+    Ea_reverse: FittedAmount | None = None
     rate: Amount | None = None  # net, as concentration per time
 
     @model_validator(mode="after")
@@ -53,8 +73,8 @@ class Reaction(Section):
 class Feed(Section):
     """A stream that flows in from `start` to `stop`, adding volume and whatever it carries."""
 
-    rate: Amount  # volume per time
-    concentrations: dict[str, Amount] = {}
+    rate: Quantity  # volume per time
+    concentrations: dict[str, Quantity] = {}
     start: Amount = 0.0
     stop: Amount | None = None
 
@@ -62,9 +82,9 @@ class Feed(Section):
 class Dose(Section):
     """An addition all at once. A sample taken at that very time sees it."""
 
-    time: Amount
-    amounts: dict[str, Amount] = {}  # concentration times volume
-    volume: Amount = 0.0
+    time: Quantity
+    amounts: dict[str, Quantity] = {}  # concentration times volume
+    volume: Quantity = 0.0
 
 
 class Profile(Section):
@@ -85,13 +105,13 @@ class Mechanism(Section):
     """Species and definitions that have a response's name are the measured ones."""
 
     reactions: list[Reaction] = Field(min_length=1, max_length=MAX_REACTIONS)
-    initial: dict[str, Amount | Unknown] = {}  # concentrations; other species start at 0
-    parameters: dict[str, float | Unknown] = {}
+    initial: dict[str, FittedQuantity] = {}  # concentrations; other species start at 0
+    parameters: dict[str, Parameter] = {}
     definitions: dict[str, str] = {}  # named formulas, such as a growth rate or a yield
     temperature: Amount | None = None  # a factor, a profile, or a formula of them and of time
     temperature_unit: Literal["degC", "K"] | None = None  # left out: the factor's unit, or else degC
     reference_temperature: float | None = None  # where each k applies, in the temperature's unit
-    volume: Amount = 1.0  # at the start
+    volume: Quantity = 1.0  # at the start
     feeds: list[Feed] = Field(default=[], max_length=MAX_EVENTS)
     doses: list[Dose] = Field(default=[], max_length=MAX_EVENTS)
     profiles: dict[str, Profile] = Field(default={}, max_length=MAX_EVENTS)

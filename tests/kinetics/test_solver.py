@@ -118,6 +118,25 @@ def test_a_run_that_blows_up_fails_alone_and_keeps_what_came_before():
     )
 
 
+@pytest.mark.parametrize("rtol", [1e-2, 1e-3, 1e-4, 1e-10])
+def test_no_tolerance_steps_across_a_blow_up(rtol):
+    reactions = [{"equation": "2 A -> 3 A", "k": 1}, {"equation": "B <=> C", "k": 1, "k_reverse": 1}]
+    conditions = [{"k1": k, "k2": fast} for k in np.linspace(0.11, 3, 20) for fast in (1, 1e7)]
+    result = Network({"initial": {"A": 1, "B": 1}, "reactions": reactions}).simulate(conditions, [10], rtol)
+    assert set(result.status.values) == {"blew up"}
+
+
+@pytest.mark.parametrize("k", [1e4, 1e11, 1e15, 1e30])
+def test_an_instant_reaction_is_followed_at_the_start_and_after_a_late_dose(k):
+    mechanism = {
+        "initial": {"A": 1, "B": 0.2},
+        "reactions": [{"equation": "A + B -> C", "k": k}],
+        "doses": [{"time": 3600, "amounts": {"B": 0.5}}],
+    }
+    result = Network(mechanism).simulate([{}], [1000, 1e6])
+    np.testing.assert_allclose(result[0], [[0.8, 0, 0.2], [0.3, 0, 0.7]], atol=1e-7)
+
+
 def test_a_run_that_passes_the_step_limit_fails_alone():
     network = Network({"reactions": [{"equation": "-> A", "rate": "cos(speed * time)"}]})
     result = network.simulate([{"speed": 1}, {"speed": 1e4}], TIMES, max_steps=500)

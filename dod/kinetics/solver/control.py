@@ -63,7 +63,10 @@ def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
     reasons = [
         (less(WARNINGS_OF_STIFFNESS - 1, next_warnings), Outcome.STIFF),
         (less(MAX_STEPS, tries + 1.5), Outcome.STEP_LIMIT),
-        (less(next_wish, 1e-15 * time + SHORTEST), Outcome.BLEW_UP),
+        (
+            less(next_wish, SHORTEST),
+            Outcome.BLEW_UP,
+        ),  # steps too short to move the clock are fine, for a while
         (accepted * last, Outcome.SOLVED),
     ]
     reason: Value = float(Outcome.RUNNING)
@@ -82,5 +85,7 @@ def _squared_error(system: System, step: Step) -> Value:
     relative, absolute = RTOL * RTOL / 2, ATOL * ATOL
     total: Value = 0.0
     for old, new, error in zip(system.states, step.states, step.errors, strict=True):
-        total = total + error * (error / (relative * (old * old + new * new) + absolute))
+        allowed = relative * (old * old + new * new) + absolute
+        # The last term rejects a step so wild that its tolerance overflows, which would excuse any error.
+        total = total + error * (error / allowed) + 1e-280 * allowed
     return total / len(system.states)

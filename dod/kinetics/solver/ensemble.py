@@ -19,7 +19,7 @@ Values = Mapping[Term, Any]  # a number for all runs, or one for each
 
 FIRST_STEP = 3e-3  # of the run's length, as are the two below
 LONGEST_DRIVEN_STEP = 0.02  # where a rate is a formula of time, so that no pulse is stepped over
-SHORTEST_STEP = 1e-40
+SHORTEST_STEP = 1e-50
 
 
 class Solver:
