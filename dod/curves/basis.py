@@ -68,18 +68,30 @@ class Basis:
         weighted = self._at_nodes * np.sqrt(np.diff(self.knots)[:, None] * NODE_WEIGHTS / 2)[..., None]
         return weighted.reshape(-1, self.size).T @ weighted.reshape(-1, self.size)
 
-    @cached_property
-    def bending(self) -> Array:
-        """(intervals, p, p): the same for second derivatives, on each interval stretched to length 1."""
+    def bending(self, stiffness: Array) -> Array:
+        """(n, p, p): the same for second derivatives, with each interval stretched to length 1.
+
+        `stiffness` (n, intervals) weighs the intervals.
+        """
         powers = np.linalg.solve(np.vander((NODES + 1) / 2, increasing=True), self._at_nodes)
-        middle, change = 2 * powers[:, 2] + 3 * powers[:, 3], 6 * powers[:, 3]
-        return middle[:, :, None] * middle[:, None] + change[:, :, None] * change[:, None] / 12
+        middle, change = 2 * powers[:, 2] + 3 * powers[:, 3], 6 * powers[:, 3]  # of a second derivative
+        return weighted_products(middle, stiffness) + weighted_products(change, stiffness / 12)
 
     @cached_property
     def _at_nodes(self) -> Array:
         """(intervals, 4, p)"""
         times = self.knots[:-1, None] + np.diff(self.knots)[:, None] * (NODES + 1) / 2
         return self(times.ravel()).reshape(len(times), 4, self.size)
+
+
+def weighted_products(rows: Array, weights: Array) -> Array:
+    """(n, p, p): R'WR for each row of `weights` (n, m). A row of R (m, p) spans four neighbours at most."""
+    p = rows.shape[1]
+    products = np.zeros((len(weights), p, p))
+    for k in range(4):
+        band = np.arange(p - k)
+        products[:, band, band + k] = products[:, band + k, band] = weights @ (rows[:, : p - k] * rows[:, k:])
+    return products
 
 
 def _without_twins(knots: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dod.arrays import Array
-from dod.curves.basis import Basis
+from dod.curves.basis import Basis, weighted_products
 from dod.curves.observations import Observations
 
 
@@ -29,10 +29,7 @@ class Moments:
         if observations.share_times:
             design = basis(observations.time[: observations.counts[0]])
             weights = np.ones((1, len(design))) if weight is None else weight.reshape(n, -1)
-            products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
-            return cls(
-                (weights @ products).reshape(-1, p, p), weighted.reshape(n, -1) @ design, squares, level
-            )
+            return cls(weighted_products(design, weights), weighted.reshape(n, -1) @ design, squares, level)
 
         first, local = basis.local(observations.time)
         slot = observations.curve * p + first

@@ -45,7 +45,7 @@ def smooth(observations: Observations, most_knots: int = MOST_KNOTS, lighter: fl
     basis = Basis.suited_to(observations, most_knots)
     moments = Moments.of(observations, basis)
     weight = moments.gram.sum(axis=(1, 2))[:, None, None].mean() / basis.size  # of the samples at one knot
-    roughness = np.tensordot(weight * _stiffness(observations, basis), basis.bending, 1)
+    roughness = basis.bending(weight * _stiffness(observations, basis))
     steps = np.diff(np.eye(basis.size), axis=0)
     gram = moments.gram + 1e-10 * weight * steps.T @ steps  # makes a curve of one sample flat
     penalty, noise = _cross_validate(gram, roughness, moments, observations.counts)

@@ -21,7 +21,7 @@ def test_the_basis_and_its_integrals_match_scipy():
     assert basis(FINE) == pytest.approx(splines(FINE))
     for ours, values in (
         (basis.inner_products, splines(FINE)),
-        (np.tensordot(np.diff(basis.knots) ** -3, basis.bending, 1), splines(FINE, nu=2)),
+        (basis.bending(np.diff(basis.knots)[None] ** -3)[0], splines(FINE, nu=2)),
     ):
         integrals = np.trapezoid(values[:, :, None] * values[:, None], FINE, axis=0)
         assert ours == pytest.approx(integrals, rel=1e-3, abs=1e-5)
