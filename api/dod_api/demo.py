@@ -87,10 +87,10 @@ class Plant:
 
 
 @contextmanager
-def serving(data: Path, link: Link | None) -> Iterator[str]:
+def serving(data: Path, link: Link | None, token: str | None = None) -> Iterator[str]:
     """A server on a free port of this machine, for as long as the block lasts. Gives its address."""
     with listen(LOOPBACK, 0) as listener:
-        server = web_server(create_app(data, link))
+        server = web_server(create_app(data, link, token))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

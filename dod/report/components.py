@@ -59,6 +59,7 @@ class _Shapes:
         )
         self.times = np.linspace(samples.time.min(), samples.time.max(), 81)
         self.mean, self.components = self.found.mean(self.times), self.found.components(self.times)
+        self.conditions = [words.conditions(self.spec, c) for c in self.spec.region.decode(samples.x)]
         self.time_axis = style.time_axis(self.spec)
         self.value_axis = style.value_axis(name, self.spec.responses[name].unit, samples.value)
 
@@ -94,7 +95,7 @@ class _Shapes:
 
     def _scores(self, index: int, factor: str) -> Chart:
         at, scores = factors.positions(self.spec, factor, self.samples.x), self.found.scores[:, index]
-        traces = [style.points(at, scores, style.BLUE)]
+        traces = [style.labelled(style.points(at, scores, style.BLUE), self.conditions)]
         if not self.spec.factors[factor].categorical:
             groups = [rows for *_, rows in factors.groups(self.spec, factor, self.samples.x)]
             across, up = ([values[rows].mean() for rows in groups] for values in (at, scores))

@@ -75,7 +75,8 @@ class Contents:
 def _scope(spec: Spec, runs: Sequence[Run]) -> str:
     done = words.counted(sum(run.state == "done" for run in runs), "finished run")
     return (
-        f"This study varies {words.listed(list(spec.factors))}, and follows {words.listed(list(spec.responses))} "
+        f"This study varies {words.listed(list(spec.factors))}, "
+        f"and follows {words.listed(list(spec.responses))} "
         f"up to time {words.setting(spec.time.end, spec.time.unit)}. It has {done}."
     )
 

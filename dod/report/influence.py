@@ -74,7 +74,9 @@ def _effect(model: Model, name: str, factor: str, found: Influence, times: np.nd
         for at, colour in zip(shown, colours, strict=False)
     ]
     note = "held constant" if described.profile else ""
-    note += f"{len(shown)} of {len(curves)} levels, from first to last" * (len(shown) < len(curves))
+    note += f"{len(shown)} of {len(curves)} levels, from the highest curve to the lowest" * (
+        len(shown) < len(curves)
+    )
     y = style.value_axis(name, model.spec.responses[name].unit, model.responses[name].samples.value)
     title = f"{name} by {words.label(factor, described.unit)}"
     return style.chart(title, traces, style.time_axis(model.spec), y, note=note)

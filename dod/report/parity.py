@@ -19,8 +19,8 @@ _MARKERS = {
 def comparison(result: Comparison) -> list[Section]:
     winner = result.models[0]
     finding = (
-        f"Of {words.counted(len(result.models), 'model')}, {winner.name} predicts {result.target} best. Its RMSE "
-        f"is {words.number(winner.cross_validation.rmse)} in cross-validation, and "
+        f"Of {words.counted(len(result.models), 'model')}, {winner.name} predicts {result.target} best. "
+        f"Its RMSE is {words.number(winner.cross_validation.rmse)} in cross-validation, and "
         f"{words.number(winner.accuracy['test'].rmse)} on the test rows, which had no part in the ranking."
     )
     return [
@@ -88,7 +88,8 @@ def _parity(result: Comparison, rank: int, entry: Entry) -> Chart:
         dots = style.points(rows.measured, entry.predicted[part], colour, f"{part} ({rows.count:,})", symbol)
         traces.append(style.labelled(dots, (f"row {row + 1}" for row in rows.rows)))
     x, y = (
-        style.value_axis(f"{side} {result.target}", None, values, True) for side in ("measured", "predicted")
+        style.value_axis(f"{side} {result.target}", None, values, values)
+        for side in ("measured", "predicted")
     )
     errors = (words.number(found.rmse) for found in (entry.cross_validation, entry.accuracy["test"]))
     return style.chart(f"{rank}. {entry.name}", traces, x, y, note="CV RMSE {}, test RMSE {}".format(*errors))

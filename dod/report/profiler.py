@@ -7,7 +7,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.models import Model
+from dod.models import Model, ResponseModel
 from dod.parallel import one_thread
 from dod.report import factors, style, words
 from dod.report.measured import backdrop
@@ -15,26 +15,38 @@ from dod.report.parts import Chart, Dial, Profile
 from dod.spec import Spec
 from dod.spec.profiles import corner_times
 
-TIMES = 41
+TIMES = 33
 USUAL_RESPONSES = 4
 TRACE_POINTS = 90  # shared among the dials: every one costs time while a slider is moving
 
 
-def predicted(model: Model, name: str, x: Array, noise: bool = False, pinned: Array | None = None) -> Chart:
-    """The curve at x (1, d) with its band, on axes that stay put from one x to the next."""
-    spec, response = model.spec, model.responses[name]
-    samples, colour = response.samples, style.BLUE
-    times = samples.end * np.linspace(0, 1, TIMES) ** 1.5  # curves bend most at the start
-    band = response.band(x, times, noise=noise)
+def predicted(model: Model, name: str, x: Array, when: float, noise: bool = False) -> Chart:
+    """The curve at x (1, d) with its band, read at one time. The axes move only to keep the band in sight."""
+    spec, response, unit = model.spec, model.responses[name], model.spec.responses[name].unit
+    samples = response.samples
+    times = np.union1d(samples.end * np.linspace(0, 1, TIMES) ** 1.5, [when])  # curves bend most at the start
+    value, _, lower, upper = (part[0] for part in response.band(x, times, noise=noise))
+    at = np.searchsorted(times, when)
+    ring = {"color": "white", "size": 9, "line": {"color": style.BLUE, "width": 2}}
     traces = [
-        backdrop([(samples.time[at], samples.value[at]) for at in samples.slices], "measured"),
-        style.band(times, band.lower[0], band.upper[0], colour, "95% band"),
-        style.line(times, band.value[0], colour, "predicted", width=2.5),
+        backdrop([(samples.time[curve], samples.value[curve]) for curve in samples.slices], "measured"),
+        style.band(times, lower, upper, style.BLUE, "95% band"),
+        style.line(times, value, style.BLUE, "predicted", width=2.5),
+        style.points([when], [value[at]], style.BLUE) | {"marker": ring, "cliponaxis": False},
     ]
-    if pinned is not None:
-        traces.append(style.line(times, response.mean(pinned, times)[0], style.ORANGE, "pinned", dash="dash"))
-    y = style.value_axis(name, spec.responses[name].unit, np.append(samples.value, band.value), fixed=True)
-    return style.chart(name, traces, style.time_axis(spec, range=[0, samples.end]), y)
+    note = (
+        f"{words.setting(value[at], unit, 3)} at {words.setting(when, spec.time.unit, 3)} "
+        f"({words.number(lower[at])} to {words.number(upper[at])})"
+    )
+    y = style.value_axis(name, unit, samples.value, span=_in_steps(samples.value, np.array([lower, upper])))
+    return style.chart(name, traces, style.time_axis(spec, range=[0, samples.end]), y, note=note)
+
+
+def _in_steps(measured: Array, band: Array) -> Array:
+    """The band's extremes, in coarse steps beyond the measurements, so that an axis seldom has to move."""
+    ends, step = np.array([measured.min(), measured.max()]), 0.15 * np.ptp(measured) or 1.0
+    beyond = np.array([ends[0] - band.min(), band.max() - ends[1]]) / step - 0.3  # axes have some margin
+    return ends + [-step, step] * np.ceil(beyond).clip(0)
 
 
 def profile(
@@ -47,15 +59,16 @@ def profile(
     noise: bool = False,
     pinned: Mapping[str, Any] | None = None,
 ) -> Profile:
-    """The dials trace the first response at `time`. Other factors give way to `moved` if constraints ask it."""
+    """The dials trace the first response at `time`. Under constraints, others give way to `moved`."""
     spec, region = model.spec, model.spec.region
     if moved is not None and moved not in (conditions or {}):
         raise InputError(f"The moved factor {moved!r:.80} is not among the conditions.")
     x = _settled(spec, conditions, moved)
     when = model.checked_times([spec.time.end if time is None else time])
-    reference = None if pinned is None else region.encode([pinned])
     with one_thread():
-        charts = [_read_at(model, name, x, when, noise, reference) for name in responses]
+        charts = [predicted(model, name, x, when.item(), noise) for name in responses]
+        for name, chart in zip(responses, charts, strict=True) if pinned else ():
+            _add_pinned(chart, model.responses[name], region.encode([pinned]))
         dials = _dials(model, responses[0], x, when, noise)
     return Profile(
         conditions=region.decode(x)[0],
@@ -77,17 +90,10 @@ def _settled(spec: Spec, conditions: Mapping[str, Any] | None, moved: str | None
     return region.sample(1, np.random.default_rng(spec.seed)) if conditions is None else x
 
 
-def _read_at(model: Model, name: str, x: Array, when: Array, noise: bool, pinned: Array | None) -> Chart:
-    chart = predicted(model, name, x, noise, pinned)
-    value, _, lower, upper = (part.item() for part in model.responses[name].band(x, when, noise=noise))
-    chart.note = (
-        f"{words.setting(value, model.spec.responses[name].unit, 3)} at "
-        f"{words.setting(when[0], model.spec.time.unit, 3)} ({words.number(lower)} to {words.number(upper)})"
-    )
-    marker = {"color": "white", "size": 9, "line": {"color": style.BLUE, "width": 2}}
-    dot = style.points(when, [value], style.BLUE) | {"type": "scatter", "marker": marker, "cliponaxis": False}
-    chart.data.append(dot | {"showlegend": False})
-    return chart
+def _add_pinned(chart: Chart, response: ResponseModel, x: Array) -> None:
+    times = np.linspace(0, response.samples.end, 2 * TIMES)
+    curve = style.line(times, response.mean(x, times)[0], style.ORANGE, "pinned", dash="dash")
+    chart.data.append(curve | {"type": "scatter"})
 
 
 def _dials(model: Model, name: str, x: Array, when: Array, noise: bool) -> list[Dial]:

@@ -42,7 +42,12 @@ def _needed(status: Status) -> Fact:
         return Fact(label=label, value="–", note="none advised" if status.stop else "too early to say")
     if not needed:
         return Fact(label=label, value="0", note="the stopping rule is met", share=1)
-    return Fact(label=label, value=f"≈ {needed:,}", note="a rough count", share=done / (done + needed))
+    return Fact(
+        label=label,
+        value=f"≈ {float(f'{needed:.2g}'):,.0f}",
+        note="a rough count",
+        share=done / (done + needed),
+    )
 
 
 def _responses(spec: Spec, status: Status) -> Table:
@@ -63,7 +68,7 @@ def _responses(spec: Spec, status: Status) -> Table:
 
 def _strays(spec: Spec, status: Status) -> list[str]:
     strays = [
-        f"{name} of run {stray.run} at {words.setting(stray.time, spec.time.unit)}"
+        f"{name} of run {stray.run} at time {words.setting(stray.time, spec.time.unit)}"
         for name, found in status.responses.items()
         for stray in found.strays
     ]

@@ -43,6 +43,7 @@ def _live(spec: Spec, run: Run, forecast: Forecast | None, name: str, known: np.
     times, values = run.curve(name)
     shown = evenly(len(times), MOST_READINGS)
     traces = [style.points(times[shown], values[shown], style.INK)]
+    span = values
     if forecast and (outlook := forecast.responses.get(name)):
         expected, ahead, grid = outlook.expected, outlook.forecast, forecast.times
         traces.insert(0, style.band(grid, expected.lower, expected.upper, style.GREY))
@@ -54,13 +55,13 @@ def _live(spec: Spec, run: Run, forecast: Forecast | None, name: str, known: np.
                     outlook.outside, np.interp(outlook.outside, times, values), style.ORANGE, symbol="x"
                 )
             )
-        known = np.append(known, ahead.value)
+        span = np.array([ahead.lower, ahead.upper, expected.value])
     verdict = forecast.message if forecast and run.data["time"] else f"{run.state.capitalize()}."
     return style.chart(
         f"{run.reactor} · {run.id}" if run.reactor else run.id,
         traces,
         style.time_axis(spec, range=style.padded(np.append(times, [0, spec.time.end]))),
-        style.value_axis(name, spec.responses[name].unit, known, fixed=True),
+        style.value_axis(name, spec.responses[name].unit, known, span),
         note=f"{verdict}\n{words.conditions(spec, run.actual)}",
         alarm=bool(forecast and forecast.off_track),
         run=run.id,

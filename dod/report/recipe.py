@@ -33,7 +33,10 @@ def recipe(model: Model, best: Best) -> list[Section]:
         findings=[_in_words(model, best)],
         guide=best.message if best.chance < SURE else "This is a prediction: confirm it with a run.",
         facts=facts,
-        charts=[*(predicted(model, name, x) for name in shown), *factors.profile_charts(spec, x)],
+        charts=[
+            *(predicted(model, name, x, best.end_time) for name in shown),
+            *factors.profile_charts(spec, x),
+        ],
         tables=[Table(title="Settings", columns=["Factor", "Setting"], rows=rows)],
     )
     return [section, _trade_off(model, best)] if len(best.objectives) > 1 else [section]

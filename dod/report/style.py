@@ -20,6 +20,7 @@ DASHES = ["solid", "dash", "dot", "dashdot"]
 INK, GREY, FAINT = "#1d2530", "#5b6572", "#cdd3da"
 FONT = '-apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
 LONGEST_LABEL = 40
+MOST_TICKS = 12  # named levels on an axis; more would hide the chart
 
 _AXIS = {
     "gridcolor": "#eef0f3",
@@ -70,18 +71,22 @@ def time_axis(spec: Spec, **more: Any) -> Json:
     return axis("time", spec.time.unit, **more)
 
 
-def value_axis(name: str, unit: str | None, values: Array, fixed: bool = False) -> Json:
-    """Logarithmic if most `values` would otherwise lie on the floor. A `fixed` one always spans them."""
+def value_axis(name: str, unit: str | None, values: Array, span: Array | None = None) -> Json:
+    """Logarithmic if most `values` would otherwise lie on the floor. It covers them and any `span`."""
     logarithmic = bool(len(values) and values.min() > 0 and values.max() > 100 * np.quantile(values, 0.6))
     described = axis(name, unit, type="log" if logarithmic else "linear")
-    if fixed and len(values):
-        described["range"] = padded(np.log10(values) if logarithmic else values)
+    if span is not None and len(both := np.append(values, span)):
+        described["range"] = padded(np.log10(np.maximum(both, values.min() / 10)) if logarithmic else both)
     return described
 
 
 def level_axis(name: str, unit: str, levels: Sequence[Any]) -> Json:
     """Levels stand at 0, 1, 2..."""
-    ticks = {"tickvals": list(range(len(levels))), "ticktext": [short(str(level), 16) for level in levels]}
+    ticks: Json = {
+        "tickvals": list(range(len(levels))),
+        "ticktext": [short(str(level), 16) for level in levels],
+    }
+    ticks["showticklabels"] = len(levels) <= MOST_TICKS
     return axis(name, unit, range=[-0.5, len(levels) - 0.5], showgrid=False, **ticks)
 
 

@@ -69,10 +69,8 @@ def _candidates(choices: Sequence[Choice]) -> Table:
 
 def _verdict(name: str, error: float) -> str:
     grade = "very well" if error < 0.1 else "well" if error < 0.25 else "roughly" if error < 0.6 else "poorly"
-    return (
-        f"{name} is predicted {grade}: conditions left out of the fit are missed by {words.percent(error) if error < 1 else 'more than all'} of the spread "
-        "between curves."
-    )
+    miss = f"conditions left out of the fit are missed by {error:.0%} of the spread between curves"
+    return f"{name} is predicted {grade}: {miss}."
 
 
 def _misses(model: Model, runs: list[Run], name: str) -> list[_Miss]:

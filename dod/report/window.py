@@ -11,10 +11,10 @@ from dod.report import factors, style, words
 from dod.report.parts import Chart, Section, Table
 from dod.spec import Spec
 
-SHADES = [[0, "#f3f5f7"], [0.5, "#a9d0e8"], [1, "#1f6fa8"]]
+SHADES = [[0, "#e9edf1"], [0.5, "#a9d0e8"], [1, "#1f6fa8"]]
 GUIDE = (
     "Darker means a better chance that a new batch meets every specification. Inside the safe window, "
-    "settings may be combined freely. Blank cells are ruled out by the study's constraints."
+    "settings may be combined freely."
 )
 
 
@@ -29,8 +29,9 @@ def window(spec: Spec, space: DesignSpace) -> Section:
     if space.axes:
         charts.insert(0, _map(spec, space, places, chances, stop, centre))
     findings = [f"Specifications: {'; '.join(space.specifications)}. {space.message}"]
+    guide = GUIDE + " White cells are ruled out by the study's constraints." * bool(spec.constraints)
     tables = [_ranges(spec, space.box)] if space.box else []
-    return Section(title="Design space", findings=findings, guide=GUIDE, charts=charts, tables=tables)
+    return Section(title="Design space", findings=findings, guide=guide, charts=charts, tables=tables)
 
 
 def _map(

@@ -48,9 +48,7 @@ def serve(
 
         web_app = create_app(data, link, token or None)
         url = url_of(listener, secure=bool(certificate))
-        say(
-            f"Serving {data} at {url}\nOpen that address in a browser for the page.\nAPI documentation: {url}/docs"
-        )
+        say(f"Serving {data} at {url}\nOpen that address in a browser. API documentation: {url}/docs")
         if link:
             say(f"Dask dashboard: {link.dashboard}" if link.dashboard else f"Dask scheduler: {link.address}")
         web_server(web_app, certificate).run([listener])

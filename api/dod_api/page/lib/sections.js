@@ -1,6 +1,6 @@
 // Shows the sections that the server makes: the same as in the report.
 
-import { show } from "../report/charts.js";
+import { replace, show } from "../report/charts.js";
 import { h, table } from "./dom.js";
 
 /** `runLink(text, id)` makes a link to a run. */
@@ -35,8 +35,8 @@ export function figure(chart, runLink) {
   return h(chart.alarm ? "figure.alarm" : "figure", h("figcaption", title, " ", h("span", chart.note)), plot);
 }
 
-/** Changes a figure in place, which is several times quicker than drawing a new one. */
+/** Changes a figure in place. */
 export function update(element, chart) {
   element.querySelector("figcaption span").textContent = chart.note;
-  show(element.querySelector(".plot"), chart);
+  return replace(element.querySelector(".plot"), chart);
 }

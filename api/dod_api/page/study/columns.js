@@ -4,14 +4,16 @@ import { h, table } from "../lib/dom.js";
 import { field, select } from "../lib/fields.js";
 
 const ROLES = [
-  ["", "not used"],
   ["run", "run"],
   ["time", "time"],
   ["factors", "factor"],
   ["responses", "response"],
+  ["both", "response; its start a factor"],
   ["block", "day or plate"],
 ];
 const LISTS = ["factors", "responses"];
+const SINGLE = ["run", "time", "block"];
+const optionsOf = (role) => (role === "both" ? LISTS : [role]);
 const MOST_COLUMNS = 100;
 const ROWS = 5;
 
@@ -22,19 +24,21 @@ export function columnChooser(seen, beside, changed) {
   const touched = new Set(); // the other roles stay the reader's to find
 
   function assign(header, role) {
-    touched.add(roles.get(header)).add(role);
-    for (const [other, held] of roles) if (held === role && !LISTS.includes(role)) roles.delete(other);
+    for (const option of [roles.get(header), role].flatMap(optionsOf)) touched.add(option);
+    for (const [other, held] of roles) if (held === role && SINGLE.includes(role)) roles.delete(other);
     roles.set(header, role);
     for (const [other, menu] of menus) menu.value = roles.get(other) ?? "";
     changed(Object.fromEntries([...touched].filter(Boolean).map((role) => [role, holding(role)])));
   }
   function holding(role) {
-    const headers = [...roles.keys()].filter((header) => roles.get(header) === role);
+    const headers = [...roles.keys()].filter((header) => optionsOf(roles.get(header)).includes(role));
     // The server splits a lone field at its commas, but not a repeated one.
     return LISTS.includes(role) && headers.length === 1 ? [headers[0], headers[0]] : headers;
   }
   function menuFor(header) {
-    const menu = select(ROLES, roles.get(header) ?? "", { ariaLabel: `What ${header} holds` });
+    const menu = select([["", seen.spec ? "not used" : "left to dod"], ...ROLES], roles.get(header) ?? "", {
+      ariaLabel: `What ${header} holds`,
+    });
     menu.onchange = () => assign(header, menu.value);
     menus.push([header, menu]);
     return menu;

@@ -84,7 +84,7 @@ export function dial(described, changed) {
   });
   picture.append(band, line, cursor);
   const [bottom, top] = [h("span"), h("span")];
-  const control = slider(described, changed, h("div.trace", { ariaHidden: "true" }, picture, top, bottom));
+  const control = slider(described, changed, h("div.sweep", { ariaHidden: "true" }, picture, top, bottom));
   const mark = () =>
     cursor.setAttribute("d", `M${control.range.value / (Number(control.range.max) || 1)},-1v3`);
   control.range.addEventListener("input", mark);

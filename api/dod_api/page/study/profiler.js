@@ -41,7 +41,7 @@ class Profiler {
       onchange: () => this.show([this.traced.value, ...this.others(this.traced.value)]),
     });
     return h(
-      "div.card.dials",
+      this.dials.length > 4 ? "div.card.dials.many" : "div.card.dials",
       field("The traces show", this.traced),
       this.dials.map((each) => each.element),
       when.element,
@@ -98,7 +98,7 @@ class Profiler {
       sent = this.request;
       try {
         const profile = await compute(this.study.path("profile"), sent);
-        this.draw(profile);
+        await this.draw(profile);
         if (sent === this.request) this.settle(profile.conditions);
       } catch (error) {
         if (error.name === "AbortError") return;
@@ -122,8 +122,9 @@ class Profiler {
   }
 
   draw({ charts, dials, responses, feasible }) {
+    let updates = [];
     if (JSON.stringify(responses) === JSON.stringify(this.drawn)) {
-      charts.forEach((chart, at) => update(this.charts.children[at], chart));
+      updates = charts.map((chart, at) => update(this.charts.children[at], chart));
     } else {
       fill(
         this.charts,
@@ -133,11 +134,13 @@ class Profiler {
         this.traced,
         responses.map((name) => h("option", { value: name }, name)),
       );
+      this.charts.classList.toggle("many", charts.length > 2);
       this.drawn = responses;
     }
     dials.forEach((described, at) => this.dials[at].trace(described));
     const message =
       "These settings are outside the study's ranges or constraints, so the curves are extrapolated.";
     fill(this.warning, !feasible && problem({ message }));
+    return Promise.all(updates);
   }
 }
