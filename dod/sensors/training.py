@@ -115,7 +115,8 @@ def train(
         histories = [History.of(plant, batch) for batch in batches]
         trainer = Trainer(histories, batches, Search(settings, regressor, plant.continuous), notes)
         monitor, unusual = Monitor.learn(histories)
-        model, qualities = SensorModel(layout, plant, monitor, {}, {}), []
+        model = SensorModel(layout, plant, monitor, {}, {})
+        qualities: list[QualitySummary] = []
         for quality in layout.qualities:
             report("qualities", len(qualities), len(layout.qualities))
             qualities.append(trainer.learn(quality, model))

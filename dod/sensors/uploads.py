@@ -50,7 +50,7 @@ def _as_list(values: Any) -> list[Any]:
 
 
 def _number(value: Any, what: str) -> float:
-    if not isinstance(value, Real) or not abs(value) <= LARGEST:
+    if not isinstance(value, Real) or not (value < LARGEST and -value < LARGEST):
         raise InputError(f"{what} is {value!r:.60}. Give a finite number, or null for a gap.")
     return float(value)
 
