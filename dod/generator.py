@@ -17,12 +17,17 @@ Row = Mapping[str, Any]
 
 
 def vocs_of(spec: Spec) -> VOCS:
-    """The factors as variables, a profile's knots as `feed_1`..., and the curves as observables."""
+    """The factors as variables and the curves as observables.
+
+    Drivers take numbers, so a named level is its position from 0, and a profile is `feed_1`, `feed_2`...
+    """
     variables: dict[str, Any] = {}
     for name, factor in spec.factors.items():
-        ends = factor.decode(np.repeat([[0.0], [1.0]], factor.width, axis=1)).T.tolist()
-        domains = [set(factor.levels)] if factor.levels else ends if factor.profile else [list(factor.bounds)]
-        variables |= dict(zip(column_names(spec.region, name), domains, strict=True))
+        if factor.levels:
+            variables[name] = set(factor.numbers(factor.levels, name)[:, 0].tolist())
+        else:
+            ends = factor.clean(np.repeat([[0.0], [1.0]], factor.width, axis=1)).T.tolist()
+            variables |= dict(zip(column_names(spec.region, name), ends, strict=True))
     return VOCS(variables=variables, observables=["time", *spec.responses])
 
 
@@ -71,12 +76,24 @@ class StudyGenerator(Generator):
     def __deepcopy__(self, memo: object) -> Self:
         return self  # drivers copy their generator, but all its state is in the study
 
-    def _variables(self, conditions: Row) -> dict[str, Any]:
-        variables: dict[str, Any] = {}
-        for name, setting in conditions.items():
-            values = setting if isinstance(setting, list) else [setting]
-            variables |= dict(zip(column_names(self._spec.region, name), values, strict=True))
+    def _variables(self, conditions: Row) -> dict[str, float]:
+        variables: dict[str, float] = {}
+        for name, factor in self._spec.factors.items():
+            numbers = factor.numbers([conditions[name]], name)[0].tolist()
+            variables |= dict(zip(column_names(self._spec.region, name), numbers, strict=True))
         return variables
+
+    def _settings(self, row: Row) -> dict[str, Any]:
+        """As a table has them."""
+        settings = {name: row[name] for name in self.vocs.variable_names}
+        for name, factor in self._spec.factors.items():
+            if factor.categorical:
+                if row[name] not in range(len(factor.ordered_levels)):
+                    raise InputError(
+                        f"{name} must be a position in {factor.levels}, but is {row[name]!r:.80}."
+                    )
+                settings[name] = factor.ordered_levels[int(row[name])]
+        return settings
 
     def _curves(self, rows: Sequence[Row]) -> dict[str, list[Any]]:
         timed = [row for row in rows if np.isfinite(np.asarray(row.get("time"), float)).any()]
@@ -89,12 +106,11 @@ class StudyGenerator(Generator):
     def _add(self, rows: Sequence[Row]) -> None:
         """Rows that follow each other with the same settings are one run, unless each holds whole curves."""
         table = []
-        variables = self.vocs.variable_names
         for _, group in itertools.groupby(
-            rows, lambda row: id(row) if np.ndim(row.get("time")) else [row[name] for name in variables]
+            rows, lambda row: id(row) if np.ndim(row.get("time", 0)) else self._settings(row)
         ):
             own = list(group)
-            run, data = {"run": uuid.uuid4().hex[:8]} | {n: own[0][n] for n in variables}, self._curves(own)
+            run, data = {"run": uuid.uuid4().hex[:8]} | self._settings(own[0]), self._curves(own)
             table += [
                 run | dict(zip(data, sample, strict=True)) for sample in zip(*data.values(), strict=True)
             ]

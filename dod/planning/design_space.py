@@ -13,10 +13,10 @@ from dod.planning.box import Boxes
 from dod.planning.draws import Draws
 from dod.planning.goal import Aim, read_goal
 from dod.planning.hazard import TOO_RISKY, Hazard
-from dod.planning.search import Search, column_names
+from dod.planning.search import Search, column_names, round_codes
 from dod.records.decisions import Box, DesignSpace
 from dod.records.run import Run
-from dod.spec import Region, Spec
+from dod.spec import Factor, Region, Spec
 from dod.spec.names import unknown
 
 if TYPE_CHECKING:
@@ -130,15 +130,15 @@ class _Space:
         boxes = Boxes(self.region, self.chance_at_stop, self.level)
         box, centre = boxes.largest(x, chances)
         probes = np.vstack([boxes.probes(box), centre])
-        ranges, levels = {}, {}
+        ranges: dict[str, list[float]] = {}
+        levels = {}
         for name, factor in self.region.factors.items():
             at = self.region.columns[name]
             if factor.levels:
                 held = np.unique(factor.position(probes[:, at])).astype(int)
                 levels[name] = [factor.ordered_levels[position] for position in held]
             else:
-                knots = column_names(self.region, name)
-                ranges |= dict(zip(knots, factor.clean(box[:, at]).T.tolist(), strict=True))
+                ranges |= dict(zip(column_names(self.region, name), _ends(factor, box[:, at]), strict=True))
         return Box(
             ranges=ranges,
             levels=levels,
@@ -158,6 +158,12 @@ class _Space:
             f"No conditions meet the specifications with a chance of {self.level:.0%}; the highest is "
             f"{outcomes.chance.max():.0%}: {cause}. Loosen a specification, or make more runs."
         )
+
+
+def _ends(factor: Factor, codes: Array) -> list[list[float]]:
+    """The low and high setting of each column, rounded inwards."""
+    inward = np.array([round_codes(factor, codes[0], np.ceil), round_codes(factor, codes[1], np.floor)])
+    return factor.clean(codes if factor.choices or (inward[0] > inward[1]).any() else inward).T.tolist()
 
 
 def _axes(region: Region, axes: Sequence[str] | None, box: Box | None) -> list[str]:

@@ -125,7 +125,7 @@ class Batch:
 
     def __init__(self, times: Array, curves: Mapping[str, Array], settings: Mapping[str, Any]):
         self.values = {"time": times, **settings, **curves}
-        self.functions = {
+        self.functions: dict[str, Any] = {
             **FUNCTIONS,
             **{name: partial(feature, times) for name, feature in FEATURES.items()},
             **{name: partial(value_at, times, values) for name, values in curves.items()},

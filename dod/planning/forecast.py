@@ -24,7 +24,8 @@ FALSE_ALARM = 0.005  # the chance that a batch which behaves as modelled is flag
 MOST_READINGS = 100  # more are averaged in groups
 MOST_TIMES = 1000
 DRAWS = 2048
-SURPRISES = 10.0 ** np.arange(-1, 5.1, 0.5)  # variances of an unmodelled drift, in units of the model's own
+SURPRISES = [0, *np.logspace(-1, 5, 13)]  # variances of an unmodelled drift, in units of the model's own
+EVIDENCE = 2.0  # in log likelihood, that a drift needs
 
 
 def forecast(
@@ -123,7 +124,8 @@ class _Curve:
 
         def cost(surprise: float) -> float:
             factor = Cholesky.of(covariance + self.noise + surprise * usual * self._drift(self.times))
-            return np.sum(factor.whiten(self.misses) ** 2) / 2 + np.log(factor.lower.diagonal()).sum()
+            misfit = np.sum(factor.whiten(self.misses) ** 2) / 2 + np.log(factor.lower.diagonal()).sum()
+            return misfit + EVIDENCE * (surprise > 0)
 
         return min(SURPRISES, key=cost)
 

@@ -42,9 +42,19 @@ class Outcomes:
 
     @cached_property
     def expected(self) -> Array:
-        """(objectives, n, s). The far tails are left out, as a ratio need not have a mean."""
+        """(objectives, n, s)"""
+        return self._trimmed.mean(axis=1)
+
+    @cached_property
+    def doubt(self) -> Array:
+        """(objectives, n, s): about one standard deviation."""
+        return self._trimmed.std(axis=1)
+
+    @cached_property
+    def _trimmed(self) -> Array:
+        """Without the far tails, as a ratio need not have a mean."""
         tail = self.objectives.shape[1] // 32
-        return np.sort(self.objectives, axis=1)[:, tail : -tail or None].mean(axis=1)
+        return np.sort(self.objectives, axis=1)[:, tail : -tail or None]
 
 
 class Aim:
@@ -125,7 +135,8 @@ class Aim:
 
     def _factors(self, x: Array, times: Array) -> tuple[dict[str, Any], dict[str, Array]]:
         """The constant settings (n, 1), and the profiles (n, m)."""
-        settings, profiles = dict(self.constants), {}
+        settings: dict[str, Any] = dict(self.constants)
+        profiles = {}
         for name, values in self.spec.region.values(x).items():
             factor = self.spec.factors[name]
             if factor.profile:

@@ -13,7 +13,7 @@ from dod.planning.draws import Draws
 from dod.planning.goal import FINE_TIMES, WORST, Aim, Outcomes, read_goal
 from dod.planning.hazard import Hazard
 from dod.planning.search import Search
-from dod.planning.seeking import Merit
+from dod.planning.seeking import CAUTION, Merit
 from dod.records.decisions import Best, Estimate, Recipe
 from dod.records.run import Run
 from dod.spec import Spec
@@ -71,7 +71,7 @@ def rating(outcomes: Outcomes, merit: Merit, weights: Array) -> Array:
     missed = merit.missed(outcomes).mean(axis=0)
     if not len(weights):
         return outcomes.chance - missed
-    reached = merit.reached(outcomes.expected[:, None], weights[:, None])[0]
+    reached = merit.reached((outcomes.expected - CAUTION * outcomes.doubt)[:, None], weights[:, None])[0]
     squashed = 0.5 + np.arctan(reached) / np.pi
     return np.where(outcomes.chance >= SURE, squashed, outcomes.chance - SURE - missed)
 

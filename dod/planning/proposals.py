@@ -64,7 +64,7 @@ class _Plan:
 
     def __init__(self, spec: Spec, runs: Sequence[Run], model: "Model | None", pinned: dict[str, Any]):
         self.spec, self.region, self.model = spec, spec.region, model
-        self.aim = spec.goal and Aim(spec, spec.goal)
+        self.aim = Aim(spec, spec.goal) if spec.goal else None
         self.hazard = Hazard(self.region, runs)
         self.rng = np.random.default_rng([spec.seed, len(runs)])
         self.pinned = _block_settings(spec, runs) | pinned
@@ -104,7 +104,7 @@ class _Plan:
             return x, self.start_reason
         rule = "far ahead" if model and len(self.x) >= MOST_LED else _rule(self.spec, aim, model)
         if model and aim and rule == "goal":
-            x = pursue(model, aim, search, taken, count)
+            x = pursue(model, aim, search, taken, pending, count)
         elif model and aim and rule == "edge":
             x = learn_edge(model, aim, search, pending, count)
         elif model and rule in ("integrated", "largest"):

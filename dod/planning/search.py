@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from dod.arrays import Array
 from dod.planning.hazard import TOO_RISKY, Hazard
-from dod.spec import Region
+from dod.spec import Factor, Region
 
 PARENTS = 12
 CHILDREN = 96
@@ -30,7 +31,8 @@ class Search:
         """
         for size in (count, 16 * count):
             inside = self._rounded(self.region.sample(size, self.rng, self.pinned))
-            outer = inside[: size // 2]
+            outer = inside[: size // 2].copy()
+            outer[::2] = smoothed(self.region, outer[::2])
             pushed = self.rng.random(outer.shape) < 1.25 * self.rng.random((len(outer), 1))
             outer = np.where(pushed & ~_named_levels(self.region), outer.round(), outer)
             x = self._fresh(np.vstack([inside[size // 2 :], self._feasible(outer), inside[: size // 2]]))
@@ -67,6 +69,7 @@ class Search:
             self.rng.random(one.shape) < 0.3 / one.shape[1], 0.5, step
         )  # a jump to another level
         noise = changed * steps * self.rng.standard_normal(one.shape)
+        noise[::2] = noise[::2] @ _smoothing(self.region)
         return one + noise + self.rng.random((CHILDREN, 1)) * (two - three)
 
     def _feasible(self, x: Array) -> Array:
@@ -74,15 +77,12 @@ class Search:
         return self._rounded(x[self.region.feasible(x)])
 
     def _rounded(self, x: Array) -> Array:
-        """To the four digits or so that a reactor can be set to, unless that breaks a constraint."""
+        """Unless that breaks a constraint."""
         rounded = x.copy()
         for name, factor in self.region.factors.items():
             if not factor.choices and name not in self.pinned:
-                at, (low, high) = self.region.columns[name], factor.bounds
-                numbers = factor.decode(x[:, at])
-                size = np.minimum(numbers, high - low) if factor.scale == "log" else high - low
-                unit = 10 ** (np.floor(np.log10(size)) - 3)
-                rounded[:, at] = factor.encode(np.rint(numbers / unit) * unit).clip(0, 1)
+                at = self.region.columns[name]
+                rounded[:, at] = round_codes(factor, x[:, at], np.rint)
         return np.where(self.region.feasible(rounded)[:, None], rounded, x)
 
     def _fresh(self, x: Array) -> Array:
@@ -98,10 +98,34 @@ def keys(x: Array) -> list[bytes]:
     return [row.tobytes() for row in np.round(x + np.pi, 7)]  # pi moves round numbers off the boundaries
 
 
+def round_codes(factor: Factor, codes: Array, whole: np.ufunc) -> Array:
+    """To the four digits or so that a reactor can be set to. The bounds stay as they are."""
+    numbers, (low, high) = factor.decode(codes), factor.bounds
+    size = np.minimum(numbers, high - low) if factor.scale == "log" else high - low
+    unit = 10 ** (np.floor(np.log10(size)) - 3)
+    return np.where(codes % 1, factor.encode(whole(numbers / unit) * unit).clip(0, 1), codes)
+
+
 def column_names(region: Region, name: str) -> list[str]:
     """A factor's name, or one for each knot of a profile, as in tables."""
     factor = region.factors[name]
     return [f"{name}_{knot + 1}" for knot in range(factor.width)] if factor.profile else [name]
+
+
+def smoothed(region: Region, x: Array) -> Array:
+    """Uniform codes whose profiles move smoothly. Independent knots average out to much the same batch."""
+    return ndtr(ndtri(x.clip(1e-9, 1 - 1e-9)) @ _smoothing(region)) if region.profiles else x
+
+
+def _smoothing(region: Region) -> Array:
+    """(d, d): takes independent normals to knots of unit variance, as cosines that weaken as they shorten."""
+    mixing = np.eye(region.size)
+    for name in region.profiles:
+        if region.factors[name].profile != "legendre":
+            at, order = region.columns[name], np.arange(region.factors[name].width)
+            waves = np.cos(np.pi * np.outer(order, order + 0.5) / len(order)) / (1 + order[:, None] ** 2 / 2)
+            mixing[at, at] = waves / np.linalg.norm(waves, axis=0)
+    return mixing
 
 
 def _named_levels(region: Region) -> Array:

@@ -4,14 +4,19 @@ The improvement is averaged over random curves, so it serves any formula, and no
 With several objectives each draw weighs them differently, which spreads a batch along the Pareto front.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dod.arrays import Array
+from dod.designs.space_filling import squared_distances
 from dod.planning.draws import Draws
 from dod.planning.goal import WORST, Aim, Outcomes
+from dod.planning.hazard import Hazard
 from dod.planning.search import Search
+from dod.records.run import Run
+from dod.spec import Region, Spec
 
 if TYPE_CHECKING:
     from dod.models import Model
@@ -19,9 +24,11 @@ if TYPE_CHECKING:
 POOL = 384
 SEARCH_DRAWS = Draws(64, rough=True)
 JOINT_DRAWS = Draws(512, rough=True, joint=True)
-SHORTLIST = 40
+SHORTLIST = 16  # of each kind
 RIVALS = 64  # the runs so far that may hold the record
-APART = 0.2  # a point nearer than this to one on the shortlist counts for less
+APART = 0.05  # the least root mean square difference between points on the shortlist
+CAUTION = 0.5  # standard deviations by which a doubtful outcome is marked down
+WINDFALL = 0.1  # of the range: a greater improvement counts for no more, as it is mostly wild extrapolation
 SOFTNESS = 1e-4  # of the objective's range
 
 
@@ -58,11 +65,37 @@ class Merit:
         return np.where(missed > 0, -missed, reached.clip(0, 3)).max(axis=-1)
 
 
-def pursue(model: "Model", aim: Aim, search: Search, taken: Array, count: int) -> Array:
-    """`taken` holds the runs so far, finished or not."""
-    x, times = search.pool(POOL), aim.times()
-    if not len(x):
-        return x
+def pursue(model: "Model", aim: Aim, search: Search, taken: Array, pending: Array, count: int) -> Array:
+    """`taken` holds all the runs so far, and `pending` those of them that are unfinished."""
+    if not len(pool := search.pool(POOL)):
+        return pool
+    x, merits, so_far = _contest(model, aim, search, pool, taken)
+    features = search.region.features  # a run beside a pending one would only repeat it
+    nearest = squared_distances(features(x), features(pending)).min(axis=1, initial=np.inf)
+    clear = nearest >= min(APART**2 * search.region.size, nearest.max())
+    x = x[clear]
+    return x[_best_together(merits[:, clear], so_far.max(axis=1), search.hazard.risk(x), count)]
+
+
+def expected_regret(spec: Spec, runs: Sequence[Run], model: "Model") -> float | None:
+    """How far the best run so far is likely to be behind the optimum, as a share of the objective's range.
+
+    An untried recipe does not count, as the model may be sure of it and wrong. A run that breaks a limit
+    loses the whole range. None unless the goal has one objective, and there are data for it.
+    """
+    aim = spec.goal and Aim(spec, spec.goal)
+    tried = spec.region.encode([run.actual for run in runs if run.state == "done"])
+    if not (aim and len(tried) and len(aim.objectives) == 1 and set(aim.responses) <= set(model.responses)):
+        return None
+    search = Search(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
+    _, untried, so_far = _contest(model, aim, search, search.pool(POOL), tried)
+    leader = so_far[:, so_far.mean(axis=0).argmax()]
+    return float((untried.max(axis=1) - leader).clip(0).mean()) if leader.mean() > 0 else 1.0
+
+
+def _contest(model: "Model", aim: Aim, search: Search, x: Array, taken: Array) -> tuple[Array, Array, Array]:
+    """A shortlist found from the points `x`, and joint draws of its merits and the best `taken`'s."""
+    times = aim.times()
     typical = aim.outcomes(model, x, times, SEARCH_DRAWS)
     merit = Merit(typical)
     so_far = merit(aim.outcomes(model, taken, times, SEARCH_DRAWS))
@@ -71,19 +104,28 @@ def pursue(model: "Model", aim: Aim, search: Search, taken: Array, count: int) -
 
     def promise(x: Array) -> Array:
         merits = merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
-        return _improvement(merits, record) * (1 - search.hazard.risk(x)) ** 2
+        return (
+            _improvement(np.minimum(merits, record[:, None] + WINDFALL), record)
+            * (1 - search.hazard.risk(x)) ** 2
+        )
 
-    promising = x[np.argsort(-_improvement(merit(typical), record), kind="stable")[: 2 * SHORTLIST]]
-    beside_rivals = rivals[:8] + 0.02 * search.rng.standard_normal(rivals[:8].shape)
-    starts = search.allowed(np.vstack([promising, beside_rivals]))
-    x, scores = search.climb(promise, starts if len(starts) else x, 3 + search.region.size, last_step=0.04)
-    x = x[_shortlist(search.region.features(x), scores)]
+    def safe_bet(x: Array) -> Array:
+        merits = merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
+        return merits.mean(axis=0) - CAUTION * merits.std(axis=0)
+
+    # The shortlist mixes three kinds of run, or a whole batch would test one and the same hunch.
+    promising = x[np.argsort(-_improvement(merit(typical), record), kind="stable")]
+    beside = search.allowed(rivals[:8] + 0.02 * search.rng.standard_normal(rivals[:8].shape))
+    starts, rounds = np.vstack([beside, promising[:16]]), 2 + (2 * search.region.size) // 3
+    climbs = [search.climb(score, starts, rounds, last_step=0.05)[0] for score in (safe_bet, promise)]
+    x = _shortlist(search.region, [*climbs, promising])
     joint = merit(aim.outcomes(model, np.vstack([x, rivals]), times, JOINT_DRAWS))
-    return x[_best_together(joint[:, : len(x)], joint[:, len(x) :].max(axis=1), search.hazard.risk(x), count)]
+    return x, joint[:, : len(x)], joint[:, len(x) :]
 
 
 def _best_together(merits: Array, record: Array, risk: Array, count: int) -> list[int]:
     """Each pick raises the record in the draws where it does well, so the next must do well in others."""
+    merits = np.minimum(merits, record[:, None] + WINDFALL)
     picks: list[int] = []
     for _ in range(min(count, merits.shape[1])):
         gain = _improvement(merits, record) * (1 - risk) ** 2
@@ -99,14 +141,18 @@ def _improvement(merits: Array, record: Array) -> Array:
     return (lead + np.hypot(lead, SOFTNESS)).mean(axis=0) / 2
 
 
-def _shortlist(features: Array, scores: Array) -> list[int]:
-    rows: list[int] = []
-    room = np.ones(len(scores))
-    for _ in range(min(SHORTLIST, len(scores))):
-        rows.append(int((scores * room).argmax()))
-        room *= np.minimum(np.linalg.norm(features - features[rows[-1]], axis=1) / APART, 1).clip(1e-3)
-        room[rows] = -1
-    return rows
+def _shortlist(region: Region, rankings: Sequence[Array]) -> Array:
+    """The leaders of each ranking, passing over those that lie close to one already listed."""
+    listed = rankings[0][:0]
+    for x in rankings:
+        features = region.features(x)
+        nearest = squared_distances(features, region.features(listed)).min(axis=1, initial=np.inf)
+        for _ in range(SHORTLIST):
+            row = np.minimum(nearest, APART**2 * region.size).argmax()
+            if nearest[row] > 1e-12:
+                listed = np.vstack([listed, x[row]])
+                nearest = np.minimum(nearest, ((features - features[row]) ** 2).sum(axis=1))
+    return listed
 
 
 def _range(values: Array, tail: float) -> tuple[float, float]:

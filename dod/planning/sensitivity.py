@@ -27,7 +27,8 @@ def sensitivity(spec: Spec, model: "Model", times: Any = None) -> Sensitivity:
     if len(grid) > MOST_TIMES:
         raise LimitError(f"Sensitivity takes at most {MOST_TIMES:,} times, not {len(grid):,}.")
     first, second = _pairs(region, np.random.default_rng(spec.seed))
-    responses, spread = {}, {}
+    responses: dict[str, dict[str, Influence]] = {}
+    spread = {}
     with one_thread():
         for name, response in model.responses.items():
             report("sensitivity", len(responses), len(model.responses))
@@ -66,7 +67,8 @@ def _influence(
     change = response.mean(mixed, times) - curves[0, usable]
     variance = curves.var(axis=(0, 1))
     # Where the curves hardly differ, as at a common start, the shares would be of the model's own wobble.
-    scale = np.where(variance > 1e-3 * variance.max(), variance, np.inf) * max(len(change), 1)
+    wobble = np.maximum(response.variance(first[:16], times).mean(axis=0) / 4, 1e-3 * variance.max())
+    scale = np.where(variance > wobble, variance, np.inf) * max(len(change), 1)
     total = ((change**2).sum(axis=0) / 2 / scale).clip(0, 1)
     alone = (((curves[1, usable] - curves.mean(axis=(0, 1))) * change).sum(axis=0) / scale).clip(0, total)
     weights = variance * (time_weights(np.sort(times))[times.argsort().argsort()] if np.ptp(times) else 1)
@@ -114,7 +116,8 @@ def _in_words(spec: Spec, responses: dict[str, dict[str, Influence]]) -> str:
     parts = []
     for name, factors in responses.items():
         ranked = sorted(factors, key=lambda factor: -factors[factor].overall)[:3]
-        parts.append(f"{name} depends on {', '.join(f'{f} ({factors[f].overall:.0%})' for f in ranked)}.")
+        shares = [f"{f} ({factors[f].overall:.0%})" for f in ranked if factors[f].overall >= 0.005]
+        parts.append(f"{name} depends on {', '.join(shares) or 'no factor, as far as the runs show'}.")
     if spec.constraints:
         parts.append("Constraints tie factors together, so their shares are approximate.")
     return " ".join(parts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.designs import classical, space_filling
-from dod.planning.search import Search, keys
+from dod.planning.search import Search, keys, smoothed
 from dod.spec import Factor, Spec
 
 USUAL_SIZE = 8
@@ -35,6 +35,7 @@ def still_to_run(spec: Spec, search: Search, taken: Array, count: int) -> Array:
         if count <= 0:
             return taken[:0]
         x = EVEN_DESIGNS[spec.design.start](size, region.size, np.random.default_rng(spec.seed))
+        x = smoothed(region, x) if spec.goal else x
     else:
         x = _classical_design(spec)
         x = x[np.isclose(x, region.repair(x, search.pinned)).all(axis=1)]  # the others wait for their block

@@ -11,6 +11,7 @@ from dod.arrays import Array
 from dod.models import Model, ResponseModel
 from dod.models.thinning import evenly
 from dod.parallel import one_thread
+from dod.planning.seeking import expected_regret
 from dod.records.run import Run
 from dod.records.status import Reason, ResponseStatus, Status
 from dod.spec import Spec
@@ -19,6 +20,7 @@ POINTS, TIMES = 192, 8  # over which the error is averaged
 # Proposed runs sit where the others tell least, so leaving one out errs more than a typical prediction does.
 LEFT_OUT_ALLOWANCE = 3
 NOISY = 0.6  # noise limits a study once this share of its error remains at the conditions already tried
+GOAL_SHARE = 0.2  # of the accuracy: how near the optimum is near enough, on the range of the objective
 SPENT = ("done", "infeasible", "excluded")
 STOPS = ("accuracy", "goal", "noise", "max_runs")
 
@@ -38,7 +40,7 @@ def assess(spec: Spec, runs: Sequence[Run], model: Model | None) -> Status:
             field: _mean([getattr(status, field) for status in responses.values()])
             for field in ("error", "cross_validated_error", "fit_index")
         }
-        advice = _advise(spec, [run for run in runs if run.state == "done"], model, responses, x)
+        advice = _advise(spec, runs, model, responses, x)
     spent = sum(counts.get(state, 0) for state in SPENT)
     if advice.reason not in ("accuracy", "goal") and spent >= (spec.stop.max_runs or np.inf):
         advice = Advice(
@@ -60,8 +62,9 @@ def assess(spec: Spec, runs: Sequence[Run], model: Model | None) -> Status:
 
 
 def _advise(
-    spec: Spec, done: Sequence[Run], model: Model | None, responses: dict[str, ResponseStatus], x: Array
+    spec: Spec, runs: Sequence[Run], model: Model | None, responses: dict[str, ResponseStatus], x: Array
 ) -> Advice:
+    done = [run for run in runs if run.state == "done"]
     if model is None:
         if any(run.data["time"] for run in done):
             return Advice("no_model", "No model could be fitted to the runs so far; they are safe. Go on.")
@@ -83,6 +86,9 @@ def _advise(
             "starting", "All the runs gave the same curves. Check the readings, or widen the ranges."
         )
 
+    regret = expected_regret(spec, runs, model)
+    if regret is not None and regret <= GOAL_SHARE * spec.stop.accuracy:
+        return Advice("goal", f"Stop: the best run is within about {regret:.1%} of the optimum.", 0)
     untried = min(tried.values()) < possible or possible > POINTS / 2
     margin = 1.1 + 3 / max(len(done), 8)  # the estimate is itself uncertain, the more so from few runs
     shortfall = max(error * margin, untried * left_out / LEFT_OUT_ALLOWANCE) / spec.stop.accuracy

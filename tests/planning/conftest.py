@@ -71,6 +71,9 @@ class KnownCurves:
             curves[self.name] if isinstance(curves, dict) else curves, (len(x), len(times))
         )
 
+    def variance(self, x, times):
+        return np.full((len(x), len(times)), self.sd**2)
+
     def draws(self, x, times, count, seed=0, noise=False):
         half = np.random.default_rng(seed).standard_normal(count // 2)
         return self.mean(x, times) + self.sd * np.append(half, -half)[:, None, None]

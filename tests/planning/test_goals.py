@@ -7,6 +7,7 @@ from dod.errors import ConflictError, InputError
 from dod.planning.draws import Draws
 from dod.planning.goal import Aim, check_goal, read_goal
 from dod.planning.optimum import best
+from dod.planning.stopping import assess
 
 
 def two_steps(x, t):
@@ -90,6 +91,17 @@ def test_the_best_recipe_is_the_true_optimum_with_an_honest_interval(Lab):
     assert found.conditions == pytest.approx({"a": 0.3, "b": 0.6}, abs=0.03)
     estimate = found.objectives["y(1)"]
     assert 0.98 < estimate.lower < 1 < estimate.upper < 1.02
+
+
+def test_a_study_with_a_goal_stops_once_a_run_is_near_the_optimum_and_not_before(Lab):
+    lab = Lab(
+        lambda x, t: t * np.exp(-9 * (x.a - 0.3) ** 2 - 9 * (x.b - 0.6) ** 2), goal={"maximize": "y(1)"}
+    )
+    lab.run(8)
+    while not (status := assess(lab.spec, lab.runs, lab.model())).stop and len(lab.runs) < 30:
+        lab.run(2)
+    assert status.reason == "goal"
+    assert max(run.data["y"][-1] for run in lab.runs) > 0.98
 
 
 def test_a_limit_is_kept_with_a_margin_for_doubt(Lab):

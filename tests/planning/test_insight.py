@@ -105,6 +105,12 @@ def test_a_fitted_model_shows_what_matters_when_and_by_how_much(Lab):
     assert found["b"].effect[-1] == pytest.approx([0.5, 0.625, 1], abs=0.02)
 
 
+def test_noise_is_not_taken_for_a_factors_effect(Lab):
+    lab = Lab(lambda x, t: 0.6 + 0 * t)
+    lab.run(12)
+    assert "depends on no factor" in sensitivity(lab.spec, lab.model()).message
+
+
 @pytest.fixture(scope="module")
 def plant(Lab):
     """Its batches differ by an unrecorded 5% in size. Every set of conditions was run twice."""

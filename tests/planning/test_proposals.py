@@ -117,7 +117,7 @@ def test_a_large_space_is_never_listed(Lab):
 def test_callers_who_ask_in_turn_get_different_runs(Lab, rule):
     lab = Lab(hill, **rule)
     lab.run(8)
-    assert pdist(lab.points([lab.ask(1)[0] for _ in range(4)])).min() > 0.005
+    assert pdist(lab.points([lab.ask(1)[0] for _ in range(4)])).min() > 0.03
 
 
 @every_rule

@@ -25,7 +25,7 @@ SPEC = {
 
 
 def react(point, times=TIMES):
-    size = 0.8 if point["solvent"] == "THF" else 1
+    size = 0.8 if point["solvent"] in ("THF", 0) else 1  # a generator gives the position
     return {"time": times.tolist(), "product": (size * (1 - np.exp(-point["heat"] * times))).tolist()}
 
 
@@ -81,7 +81,7 @@ def test_a_generator_records_lists_rows_failures_and_runs_of_the_drivers_own(tmp
     generator = StudyGenerator(vocs_of(study.spec), study)
     whole, in_rows, failed = generator.suggest(3)
     assert set(whole) == {"heat", "solvent", "feed_1", "feed_2", "_id"}
-    own = {"heat": 0.5, "solvent": "THF", "feed_1": 0.25, "feed_2": 1.5}
+    own = {"heat": 0.5, "solvent": 0, "feed_1": 0.25, "feed_2": 1.5}
 
     def rows(point):
         return [point | {"time": t, "product": y} for t, y in zip(*react(point).values(), strict=True)]
@@ -90,7 +90,7 @@ def test_a_generator_records_lists_rows_failures_and_runs_of_the_drivers_own(tmp
     runs = study.runs()
     assert [run.state for run in runs] == ["done", "done", "failed", "done", "done"]
     assert [runs[i].data for i in (0, 1, 3, 4)] == [react(point) for point in (whole, in_rows, own, own)]
-    assert runs[3].conditions["feed"] == [0.25, 1.5]
+    assert runs[3].conditions == {"heat": 0.5, "solvent": "THF", "feed": [0.25, 1.5]}
     with pytest.raises(ValueError, match="no run 'stranger'"):
         generator.ingest([own | {"_id": "stranger"}])
     with pytest.raises(ValueError, match="must be the study's"):
@@ -103,7 +103,7 @@ def test_xopt_drives_a_study_to_its_goal(tmp_path):
     )
     study = Study.create(SPEC, tmp_path)
     generator = StudyGenerator(vocs_of(study.spec), study)
-    driver = xopt.Xopt(generator=generator, evaluator=xopt.Evaluator(function=react))
+    driver = xopt.Xopt(generator=generator, evaluator=xopt.Evaluator(function=lambda point: react(point)))
     for _ in range(14):
         driver.step()
     assert [run.state for run in study.runs()] == ["done"] * 14

@@ -106,7 +106,7 @@ def _show_best(found: "Best") -> None:
             [*r.conditions.values(), r.end_time, *(estimate.value for estimate in r.objectives.values())]
             for r in found.pareto
         ]
-        show_table([*found.conditions, "end time", *found.objectives], rows, "The Pareto front")
+        show_table([*found.conditions, "stop at", *found.objectives], rows, "The Pareto front")
     show_table(["factor", "best setting"], found.conditions.items(), digits=6)
     _show_outcome(found)
     say(found.message)
