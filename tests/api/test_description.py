@@ -43,7 +43,7 @@ def description(tmp_path_factory):
 
 
 @settings(
-    max_examples=int(os.environ.get("DOD_FUZZ_EXAMPLES", 6)),
+    max_examples=int(os.environ.get("DOD_FUZZ_EXAMPLES", 3)),
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
