@@ -39,11 +39,12 @@ def podi(features, times, values, new_features, new_times):
 
 
 def latent_kronecker(features, times, values, new_features, new_times):
-    """BoTorch's LatentKroneckerGP, with exact solves in place of its rough iterative ones."""
+    """BoTorch's LatentKroneckerGP, with BoTorch's usual prior on length scales, and exact solves."""
     import gpytorch
     import torch
-    from botorch.fit import fit_gpytorch_mll
     from botorch.models.latent_kronecker_gp import LatentKroneckerGP
+    from botorch.models.utils.gpytorch_modules import get_covar_module_with_dim_scaled_prior
+    from botorch.optim.fit import fit_gpytorch_mll_scipy
 
     class Complete(LatentKroneckerGP):
         """Without gaps the mask does nothing but hide the Kronecker product from GPyTorch's fast solver."""
@@ -63,13 +64,22 @@ def latent_kronecker(features, times, values, new_features, new_times):
     noise = gpytorch.likelihoods.GaussianLikelihood(noise_constraint=gpytorch.constraints.GreaterThan(1e-6))
     noise.noise = 0.01
     standardised = torch.tensor((values - mean) / scale)
-    model = Complete(torch.tensor(features), scaled(times), standardised, noise, outcome_transform=None)
+    kernel = get_covar_module_with_dim_scaled_prior(features.shape[1], use_rbf_kernel=False)
+    model = Complete(
+        torch.tensor(features),
+        scaled(times),
+        standardised,
+        noise,
+        outcome_transform=None,
+        covar_module_X=kernel,
+    )
     settings, dense = gpytorch.settings, 10_000
     with warnings.catch_warnings(action="ignore"):
         with settings.fast_computations(), settings.max_cholesky_size(0 if model.mask_valid.all() else dense):
-            fit_gpytorch_mll(gpytorch.mlls.ExactMarginalLogLikelihood(noise, model))
+            likelihood = gpytorch.mlls.ExactMarginalLogLikelihood(noise, model).train()
+            fit_gpytorch_mll_scipy(likelihood, options={"maxiter": 200})
         with torch.no_grad(), settings.max_cholesky_size(dense), settings.skip_posterior_variances():
-            predicted = model.posterior(torch.tensor(new_features), scaled(new_times)).mean.numpy()
+            predicted = model.eval().posterior(torch.tensor(new_features), scaled(new_times)).mean.numpy()
     return mean + scale * predicted.reshape(len(new_features), -1)
 
 
