@@ -37,7 +37,7 @@ def described_campaign(*case: Any) -> list[dict]:
 def main() -> None:
     parser = common_options(__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--runs", type=int, default=16, help="of the campaigns with a wrong scheme")
+    parser.add_argument("--runs", type=int, default=24, help="of the campaigns with a wrong scheme")
     options = parser.parse_args()
 
     def found(method: str, name: str, noise: float, runs: int) -> list[list[dict]]:

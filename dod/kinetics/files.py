@@ -14,12 +14,9 @@ def read_network(path: Path) -> Network:
     """SBML, or TOML or JSON that holds a study, a `[mechanism]` table, or that table's keys alone."""
     if path.suffix.lower() in (".xml", ".sbml"):
         return Network.from_sbml(path)
-    match read_settings(path):
-        case {"factors": _} as study:
-            return Network.from_spec(study)
-        case {"mechanism": mechanism} | mechanism:
-            return Network(mechanism)
-    raise AssertionError("the last case takes anything")
+    content = read_settings(path)
+    keys = content if isinstance(content, dict) else {}
+    return Network.from_spec(content) if "factors" in keys else Network(keys.get("mechanism", content))
 
 
 def read_conditions_table(path: Path, network: Network) -> "pd.DataFrame":

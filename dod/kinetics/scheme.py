@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 
 from dod.errors import InputError, LimitError
-from dod.kinetics.equations import read_equation
-from dod.kinetics.mass_action import arrhenius_warmth, mass_action, name_constants
+from dod.kinetics.equations import Equation, read_equation
+from dod.kinetics.mass_action import Direction, arrhenius_warmth, mass_action, name_constants
 from dod.kinetics.scope import Scope
 from dod.kinetics.system import MAX_STATES, Jump, System
 from dod.kinetics.terms import TIME, Term, Value, Varies, less, maximum, select
@@ -22,7 +22,7 @@ def build_system(mechanism: Mechanism, study: Spec | None) -> System:
     if len(species) > MAX_STATES:
         raise LimitError(f"The mechanism has {len(species):,} species; the limit is {MAX_STATES:,}.")
     scope = Scope(mechanism, species, study)
-    pairs = list(zip(mechanism.reactions, equations, strict=True))
+    pairs = zip(mechanism.reactions, equations, strict=True)
     # All constants get their names before any formula is read, so that any formula may use them.
     directions = [name_constants(scope, number, *pair) for number, pair in enumerate(pairs, 1)]
 
@@ -30,12 +30,7 @@ def build_system(mechanism: Mechanism, study: Spec | None) -> System:
     filled = select(less(0.0, filled), filled, math.nan)
     volume = Term(Varies.FREELY)
     scope.volume = volume if mechanism.feeds or mechanism.doses else filled
-    rates: dict[Term, Value] = dict.fromkeys(scope.states.values(), 0.0)
-    warmth = arrhenius_warmth(scope)
-    for (reaction, equation), ways in zip(pairs, directions, strict=True):
-        rate = mass_action(scope, ways, warmth) if reaction.rate is None else scope.changing(reaction.rate)
-        for name, amount in equation.change.items():
-            rates[scope.states[name]] += amount * rate
+    rates = _reaction_rates(scope, equations, directions)
     if scope.volume is volume:
         _add_feeds(scope, rates, volume)
 
@@ -43,18 +38,17 @@ def build_system(mechanism: Mechanism, study: Spec | None) -> System:
     defined = {name: scope.named(name) for name in (*mechanism.definitions, *mechanism.profiles)}
     _check_names(scope, reacting)
     initial = [scope.named(name, at_start=True) for name in species] + [filled] * (volume in rates)
-    outputs = {"volume": scope.volume, **scope.states, **defined}
     return System(
-        list(rates),
-        initial,
-        list(rates.values()),
-        outputs,
-        species,
-        scope.inputs,
-        scope.defaults,
-        jumps,
-        scope.unknowns,
-        scope.never_negative,
+        states=list(rates),
+        initial=initial,
+        rates=list(rates.values()),
+        outputs={"volume": scope.volume, **scope.states, **defined},
+        shown=species,
+        inputs=scope.inputs,
+        defaults=scope.defaults,
+        jumps=jumps,
+        unknowns=scope.unknowns,
+        never_negative=scope.never_negative,
     )
 
 
@@ -76,6 +70,18 @@ def _check_names(scope: Scope, reacting: Iterable[str]) -> None:
             "No response has the name of a species, so the mechanism cannot be compared with the runs. "
             f"Rename one, or give {responses[0]!r} a formula under `definitions`."
         )
+
+
+def _reaction_rates(
+    scope: Scope, equations: list[Equation], directions: list[list[Direction]]
+) -> dict[Term, Value]:
+    rates: dict[Term, Value] = dict.fromkeys(scope.states.values(), 0.0)
+    warmth = arrhenius_warmth(scope)
+    for reaction, equation, ways in zip(scope.mechanism.reactions, equations, directions, strict=True):
+        rate = mass_action(scope, ways, warmth) if reaction.rate is None else scope.changing(reaction.rate)
+        for name, amount in equation.change.items():
+            rates[scope.states[name]] += amount * rate
+    return rates
 
 
 def _add_feeds(scope: Scope, rates: dict[Term, Value], volume: Term) -> None:

@@ -124,8 +124,8 @@ def divide(a: Value, b: Value) -> Value:
 
 
 def power(base: Value, exponent: Value) -> Value:
-    if exponent in (0, 1, 2, 3, 4):
-        return product([base] * int(as_number(exponent)))
+    if not isinstance(exponent, Term) and exponent in range(5):
+        return product([base] * int(exponent))
     return _apply(Op.POWER, base, exponent)
 
 
@@ -174,11 +174,6 @@ def dot(weights: Iterable[Value], values: Iterable[Value], start: Value = 0.0) -
     for weight, value in zip(weights, values, strict=True):
         start = multiply_add(value, weight, start)
     return start
-
-
-def as_number(value: Value) -> float:
-    assert not isinstance(value, Term)
-    return value
 
 
 def _apply(op: Op, *arguments: Value) -> Value:

@@ -63,10 +63,8 @@ def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
     reasons = [
         (less(WARNINGS_OF_STIFFNESS - 1, next_warnings), Outcome.STIFF),
         (less(MAX_STEPS, tries + 1.5), Outcome.STEP_LIMIT),
-        (
-            less(next_wish, SHORTEST),
-            Outcome.BLEW_UP,
-        ),  # steps too short to move the clock are fine, for a while
+        # Not sooner: an instant reaction late in a run needs steps too short to move the clock.
+        (less(next_wish, SHORTEST), Outcome.BLEW_UP),
         (accepted * last, Outcome.SOLVED),
     ]
     reason: Value = float(Outcome.RUNNING)
