@@ -26,7 +26,7 @@ HOPELESS = 0.05
 POOL = 512
 SEARCH_DRAWS = Draws(128, rough=True)
 REPORT_DRAWS = Draws(1024)
-FINALISTS = 24  # compared again on finer times
+FINALISTS = 24
 FRONT = 12  # recipes on a Pareto front
 
 
@@ -90,11 +90,13 @@ class _Finder:
 
         starts = self.x[np.argsort(-rating(self.typical, self.merit, weights).max(axis=1), kind="stable")]
         x = self.search.climb(score, starts[:16], rounds, last_step=0.003)[0]
+        # The search's rough draws may misplace a limit's edge, so the finalists reach well down its ranking.
+        x = x[np.unique(np.geomspace(1, len(x), FINALISTS).astype(int)) - 1]
         times = self.aim.times(FINE_TIMES)
-        finalists = self.aim.outcomes(self.model, x[:FINALISTS], times, SEARCH_DRAWS)
-        x = x[[rating(finalists, self.merit, weights).max(axis=1).argmax()]]
+        ratings = rating(self.aim.outcomes(self.model, x, times, REPORT_DRAWS), self.merit, weights)
+        winner, stop = divmod(int(ratings.argmax()), ratings.shape[1])
+        x = x[[winner]]
         outcomes = self.aim.outcomes(self.model, x, times, REPORT_DRAWS)
-        stop = int(rating(outcomes, self.merit, weights)[0].argmax())
         region = self.search.region
         conditions = region.decode(x)[0]
         return Recipe(
@@ -111,7 +113,7 @@ class _Finder:
         mixes = self.search.rng.dirichlet(np.ones(size), 500)
         between = mixes[farthest_first(mixes, np.eye(size), FRONT - len(recipes))]
         recipes += [self.recipe(weights, rounds) for weights in between]
-        recipes = [recipe for recipe in recipes if recipe.chance >= min(found.chance, SURE) - 0.05]
+        recipes = [recipe for recipe in recipes if recipe.chance >= min(found.chance, SURE)]
         values, first = np.unique(_signed(self.aim, recipes), axis=0, return_index=True)
         unbeaten = (values[:, None] >= values).all(axis=2).sum(axis=0) == 1
         return [recipes[row] for row in first[unbeaten]]
@@ -156,7 +158,7 @@ def _in_words(aim: Aim, front: Sequence[Recipe]) -> str:
         parts.append(f"Stop the batch at {recipe.end_time:g} {aim.spec.time.unit}".strip() + ".")
     if recipe.limits:
         parts.append(f"The limits hold with a chance of {recipe.chance:.0%}.")
-    if recipe.chance < SURE - 0.05:
+    if recipe.chance < SURE:
         weakest = min(recipe.limits, key=lambda text: recipe.limits[text])
         parts.append(f"No conditions are surer, so these are the safest; {weakest!r} is most in doubt.")
     return " ".join(parts)

@@ -111,6 +111,14 @@ def test_a_limit_is_kept_with_a_margin_for_doubt(Lab):
     assert found.chance == pytest.approx(0.9, abs=0.02)
 
 
+@pytest.mark.parametrize("limit", [0.4, 0.45, 0.5])
+def test_the_reported_chance_reaches_ninety_percent_where_it_can(Lab, limit):
+    lab = Lab(two_steps, responses="yz", noise=0.02)
+    lab.run(8)
+    found = best(lab.spec, lab.runs, lab.model(), {"maximize": "b", "subject_to": f"max(z) <= {limit}"})
+    assert 0.9 <= found.chance < 0.98
+
+
 def test_the_end_time_can_be_part_of_the_answer(Lab):
     lab = Lab(two_steps, responses="yz")
     found = best(lab.spec, [], lab.exact_model(), {"maximize": "y(time)"})
