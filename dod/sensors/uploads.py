@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from dod.errors import InputError, LimitError
 from dod.sensors.batches import LARGEST, Layout
@@ -50,7 +50,7 @@ def _as_list(values: Any) -> list[Any]:
 
 
 def _number(value: Any, what: str) -> float:
-    if not isinstance(value, Real) or not (value < LARGEST and -value < LARGEST):
+    if not isinstance(value, Real) or not abs(cast(float, value)) <= LARGEST:
         raise InputError(f"{what} is {value!r:.60}. Give a finite number, or null for a gap.")
     return float(value)
 
