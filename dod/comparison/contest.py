@@ -15,7 +15,7 @@ from dod.errors import InputError
 from dod.parallel import run_tasks
 
 _MAX_MEMBERS = 5
-_WORTHWHILE = 0.997  # each further member must bring an average's squared error down to this share
+TIE = 0.05  # cross-validation cannot tell apart errors that are this close
 
 
 @dataclass(frozen=True)
@@ -34,29 +34,23 @@ class Contest:
     runners: list[Runner]
     failures: dict[str, str]
 
-    def error(self, held_out: Array) -> float:
-        return float(np.mean((held_out - self.measured) ** 2))
+    def error(self, runner: Runner) -> float:
+        return float(np.sqrt(np.mean((runner.held_out - self.measured) ** 2)))
 
     def ranked(self) -> list[Runner]:
-        return sorted(self.runners, key=lambda runner: self.error(runner.held_out))
+        return sorted(self.runners, key=self.error)
 
-    def average(self) -> list[Runner]:
-        """The best model joined by those that help it most, or nothing if none does.
+    def tie(self) -> list[Runner]:
+        """The mean of the leaders, or nothing if one leads clearly.
 
-        The best of many close models is partly the luckiest, so their mean tends to hold up better.
+        The best of several close models is mostly the luckiest, and their mean holds up better on new rows.
         """
-
-        def mean(team: list[Runner]) -> Array:
-            return np.mean([runner.held_out for runner in team], axis=0)
-
-        team, rest = self.ranked()[:1], self.ranked()[1:]
-        while rest and len(team) < _MAX_MEMBERS:
-            errors = [self.error(mean([*team, runner])) for runner in rest]
-            if min(errors) >= _WORTHWHILE * self.error(mean(team)):
-                break
-            team.append(rest.pop(int(np.argmin(errors))))
-        model, names = Average([runner.model for runner in team]), tuple(runner.name for runner in team)
-        return [Runner("average", model, mean(team), names)] if len(team) > 1 else []
+        leaders = self.ranked()[:_MAX_MEMBERS]
+        team = [runner for runner in leaders if self.error(runner) < (1 + TIE) * self.error(leaders[0])]
+        if len(team) < 2:
+            return []
+        model, held_out = Average([r.model for r in team]), np.mean([r.held_out for r in team], axis=0)
+        return [Runner("average", model, held_out, tuple(runner.name for runner in team))]
 
 
 def hold_contest(names: list[str], training: Training, count: int) -> Contest:

@@ -9,7 +9,7 @@ from dod.arrays import Array
 from dod.comparison.accuracy import measure
 from dod.comparison.columns import encode, gap_notes
 from dod.comparison.contenders import Training, chosen_settings, entrants, row_limit
-from dod.comparison.contest import Contest, Runner, hold_contest
+from dod.comparison.contest import TIE, Contest, Runner, hold_contest
 from dod.comparison.predictor import Predictor
 from dod.comparison.preparation import Preparation
 from dod.comparison.result import Comparison, Entry, Part, Rows
@@ -41,10 +41,9 @@ def compare(
     training = Training(x, y, groups, data.method == "time", asked.seed)
     folds = asked.folds or (5 if len(rows) <= _LONG else 3)
     contest = hold_contest(entrants(asked.models, x.shape[1]), training, folds)
-    if asked.models is None:
-        contest.runners.extend(contest.average())
+    ranked = (contest.tie() if asked.models is None else []) + contest.ranked()
     features = [name for column in data.columns for name in column.features]
-    entries = [_entry(runner, contest, parts, features) for runner in contest.ranked()]
+    entries = [_entry(runner, contest, parts, features) for runner in ranked]
     result = Comparison(
         target=data.target,
         inputs=[column.name for column in data.columns],
@@ -59,7 +58,7 @@ def compare(
         outliers=data.outliers,
         notes=data.notes + _remarks(entries, len(rows)),
     )
-    return result, Predictor(result.winner, data.target, data.columns, contest.ranked()[0].model)
+    return result, Predictor(result.winner, data.target, data.columns, ranked[0].model)
 
 
 def _parts(data: Preparation, external: Source | None) -> Parts:
@@ -104,6 +103,10 @@ def _remarks(entries: list[Entry], rows: int) -> list[str]:
         f"{', '.join(entry.name for entry in entries if entry.fitted_rows == limit)}."
         for limit in sorted({entry.fitted_rows for entry in entries} - {rows})
     ]
+    if entries[0].name == "average":
+        remarks.append(
+            f"The leaders are within {TIE:.0%} of the best, which is a tie, so their average wins."
+        )
     r2 = entries[0].cross_validation.r2
     if r2 is None:
         remarks.append("The target does not vary among the training rows, so there is nothing to predict.")

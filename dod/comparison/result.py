@@ -46,7 +46,7 @@ class Comparison(BaseModel):
     inputs: list[str]
     split: Split
     winner: str
-    models: list[Entry] = Field(description="Ranked by the RMSE of cross-validation, best first")
+    models: list[Entry] = Field(description="The winner, then the rest by cross-validated RMSE")
     skipped: dict[str, str] = Field(description="Each model that is not ranked, and why")
     parts: dict[Part, Rows]
     outliers: list[Suspect]

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 from dod.comparison import Predictor, adapt, compare, contenders
 from dod.errors import InputError
 from dod.report.parity import comparison
-from dod.surrogates import Kriging
+from dod.surrogates import Kriging, Polynomial
 
 TWO = ["pls", "polynomial"]
 
@@ -37,10 +38,19 @@ def test_all_models_enter_by_default(membranes):
     result, _ = compare(membranes[:24], "flux", folds=2)
     assert {entry.name for entry in result.models} >= {"kriging", "rbf", "rbf-network", "bpnn", "svr", "qpls"}
     assert result.skipped == {}
-    errors = [entry.cross_validation.rmse for entry in result.models]
+    errors = [entry.cross_validation.rmse for entry in result.models if entry.name != "average"]
     assert errors == sorted(errors)
     assert result.models[0].accuracy["test"].r2 > 0.98
     assert "`pressure (kPa)`" in next(entry.formula for entry in result.models if entry.name == "gep")
+
+
+def test_close_leaders_are_averaged(membranes, monkeypatch):
+    few = {"a": partial(Polynomial, 2, 0), "b": partial(Polynomial, 2, 1e-6), "c": partial(Polynomial, 1)}
+    monkeypatch.setattr(contenders, "CONTENDERS", few)
+    result, winner = compare(membranes, "flux")
+    average, first, second, _ = (np.array(entry.predicted["test"]) for entry in result.models)
+    assert (winner.name, sorted(result.models[0].settings["of"])) == ("average", ["a", "b"])
+    assert average == pytest.approx((first + second) / 2, rel=1e-12)
 
 
 def test_test_rows_steer_nothing_and_are_never_dropped(membranes):
