@@ -50,7 +50,7 @@ class Contents:
             for done, name in enumerate(names[:MOST_RESPONSES]):
                 parallel.report("figures", done, min(len(names), MOST_RESPONSES))
                 main = [*influence(model, name), *validation(model, runs, name)]
-                chapters[f"Response {name}"] = main + components(model, name)
+                chapters[f"About {name}"] = main + components(model, name)
                 findings += [text for s in main for text in s.findings] * (done < MOST_SUMMARISED)
         if len(names) > MOST_RESPONSES:
             findings.append(

@@ -103,8 +103,8 @@ def _dials(model: Model, name: str, x: Array, when: Array, noise: bool) -> list[
     band = response.band(np.vstack(sweeps), when, noise=noise)
     heights = np.hstack([band.value, band.lower, band.upper])
     # One scale for all dials, so that a steeper trace is a stronger factor.
-    low = min(heights[:, 0].min(), np.median(heights[:, 1]))
-    high = max(heights[:, 0].max(), np.median(heights[:, 2]))
+    low = min(heights[:, 0].min(), np.quantile(heights[:, 1], 0.1))
+    high = max(heights[:, 0].max(), np.quantile(heights[:, 2], 0.9))
     scaled = np.diff(response.link.forward(np.array([low, high]))).item() or 1.0
     shares = (response.link.forward(heights) - response.link.forward(np.array(low))) / scaled
     parts = np.split(shares, np.cumsum([len(sweep) for sweep in sweeps])[:-1])

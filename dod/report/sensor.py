@@ -13,7 +13,7 @@ def sensor(summary: Summary) -> list[Section]:
         Fact(
             label="Readings",
             value=f"{summary.readings:,}",
-            note=summary.alignment and f"aligned {summary.alignment}" or "",
+            note=f"aligned {summary.alignment}" if summary.alignment else "",
         ),
         Fact(label="Tags", value=str(len(summary.tags)), note=words.listed(summary.tags, 3)),
     ]
@@ -36,7 +36,8 @@ def _quality(quality: QualitySummary, time_unit: str | None) -> Section:
         ]
         x, y = style.axis("time", time_unit), style.axis("RMSE", quality.unit, rangemode="tozero")
         charts.append(style.chart("How early the final value is known", traces, x, y))
-    return Section(title=quality.name, findings=[quality.statement], charts=charts)
+    models = " ".join(f"{title}, by {check.model}." for title, check in checks.items() if check)
+    return Section(title=quality.name, findings=[quality.statement], guide=models, charts=charts)
 
 
 def _parity(title: str, quality: QualitySummary, check: Validation) -> Chart:
@@ -48,5 +49,5 @@ def _parity(title: str, quality: QualitySummary, check: Validation) -> Chart:
         style.value_axis(f"{side} {quality.name}", quality.unit, measured)
         for side in ("measured", "estimated")
     )
-    note = f"{check.model}; {check.coverage:.0%} of lab values fall in their 95% bands"
+    note = f"{check.coverage:.0%} fall in their 95% bands"
     return style.chart(title, [style.diagonal(measured), dots], x, y, note=note)

@@ -161,6 +161,7 @@ def test_a_reactor_that_goes_wrong_is_flagged_without_a_reload(page, visit, odd,
         start = simulated(run.conditions, [0.5, 1, 1.5])
         study.tell(run.id, {"time": start["time"], "A mol/L": share * start["A mol/L"]})
     expect(page.locator("figure.alarm a")).to_have_text(f"R2 · {runs[1].id}")
+    expect(page.locator("figure").first.locator(".point")).to_have_count(3)
 
 
 def test_a_slow_or_lost_server_leaves_the_page_working(page, visit, odd):

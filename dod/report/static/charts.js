@@ -42,10 +42,17 @@ function drawNext() {
 function draw(plot) {
   const { data, layout } = structuredClone(charts.get(plot));
   const { clientWidth: width, clientHeight: height } = plot;
-  if (width) return Plotly.react(plot, data, { ...layout, width, height }, CONFIG);
+  if (!width) return;
+  const isNew = !plot.data;
+  const drawn = Plotly.react(plot, data, { ...layout, width, height }, CONFIG);
+  if (isNew)
+    plot.on("plotly_click", ({ points }) =>
+      plot.dispatchEvent(new CustomEvent("pick", { detail: points[0].customdata })),
+    );
+  return drawn;
 }
 
-/** Puts a chart into an empty element. */
+/** Puts a chart into an empty element. A click on a point is the event "pick", with its `customdata`. */
 export function show(plot, chart) {
   charts.set(plot, chart);
   const axes = [chart.layout.yaxis, chart.layout.xaxis].map((axis) => axis.title.text);

@@ -37,7 +37,8 @@ class Study {
   path = (...parts) => path("studies", this.name, ...parts);
   link = (text, ...parts) => link(text, "studies", this.name, ...parts);
   runLink = (text, id) => this.link(text, "runs", id);
-  sections = async (query) => sections(await get(this.path("sections"), query), this.runLink);
+  sections = async (query, makeFigure) =>
+    sections(await get(this.path("sections"), query), this.runLink, makeFigure);
   computed = async (what, body) => sections(await compute(this.path("sections", what), body), this.runLink);
 
   /** Content that needs the model, and so may wait for a fit or lack data. */

@@ -2,6 +2,7 @@
 
 import { asButton, h } from "../lib/dom.js";
 import { field, select } from "../lib/fields.js";
+import { keepingFigures } from "../lib/sections.js";
 import { loading } from "../lib/waiting.js";
 
 const QUIETLY = { quietly: true };
@@ -26,7 +27,8 @@ export function overview(study) {
 }
 
 export function reactors(study) {
-  const ask = (topic) => study.sections({ topic, response: study.memory.response });
+  const figures = keepingFigures();
+  const ask = (topic) => study.sections({ topic, response: study.memory.response }, figures);
   const choice = study.responseChoice(refresh);
   let topic = "readings"; // at first, since these need no fit
   const cards = loading("Loading", () =>

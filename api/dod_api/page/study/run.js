@@ -63,7 +63,7 @@ function readings(study, run, reload) {
     return h("p.guide", "Export the runs to see all of these readings.");
   const order = [...times.keys()].sort((a, b) => times[a] - times[b]);
   const cell = (name, row) =>
-    run.data[name]?.[row] ?? numeric(null, { ariaLabel: `${name} at ${times[row]}` });
+    setting(run.data[name]?.[row], 6) || numeric(null, { ariaLabel: `${name} at ${times[row]}` });
   const cells = names.map((name) => times.map((_, row) => cell(name, row)));
   const columns = [label("time", time.unit), ...names.map((name) => label(name, responses[name].unit))];
   const grid = table(

@@ -142,5 +142,10 @@ export function runAction(study, run, outcome, done, selector) {
     await change(study.path("runs", run.id, verb.toLowerCase()));
     await done();
   }
-  return verb && Object.assign(action(verb, outcome, work, selector), { ariaLabel: `${verb} ${run.id}` });
+  return (
+    verb &&
+    Object.assign(action(selector ? verb : `${verb} ${run.id}`, outcome, work, selector), {
+      ariaLabel: `${verb} ${run.id}`,
+    })
+  );
 }

@@ -61,23 +61,23 @@ export function training() {
   return starter("Train a soft sensor", guide, zones, async (logs, labs) => {
     const columns = await columnsOf(logs);
     const name = text("", { required: true });
-    const [batch, time] = [
-      optional(columns, "none: one long run"),
-      optional(columns, "none: count the rows"),
-    ];
-    const labTime = optional(labs ? await columnsOf(labs) : [], "none: final values");
+    const [batch, time] = [optional(columns, "find it, if any"), optional(columns, "find it, if any")];
+    const delay = text("", { required: true, placeholder: "20 min" });
+    const labTime = optional(labs ? await columnsOf(labs) : [], "find it, if any");
     const fields = h(
       "div.fields",
       field("Name", name),
       field("Column of batches", batch),
       field("Column of times", time),
       field("Lab table's times", labTime),
+      field("From sample to result", delay, "0 if the lab answers at once"),
     );
     const request = () => ({
       name: name.value.trim(),
       batch: batch.value || null,
       time: time.value || null,
       lab_time: labTime.value || null,
+      lab_delay: Number.isNaN(Number(delay.value)) ? delay.value : Number(delay.value),
     });
     return form(fields, "Train", "Submitting", () => submit("sensor", request(), { logs, labs }));
   });
