@@ -11,7 +11,8 @@ from numba import njit
 
 # Nothing compiled in this package allocates, so it does without reference counting (_nrt), which is slow.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
-compiled = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+_NOT_FROM_PYTHON: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # compiles sooner
+compiled = njit(**OPTIONS, **_NOT_FROM_PYTHON)
 
 # Taylor series, highest power first.
 _EXP = np.array([1 / factorial(k) for k in range(11, -1, -1)])
