@@ -10,7 +10,8 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event, Thread
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -19,9 +20,12 @@ from benchmarks.processes import NETWORK
 from benchmarks.timing import print_table
 from dod.kinetics import Network, sweep
 from dod.kinetics.example import TEN_SPECIES
-from dod.kinetics.sweeps.cube import CHUNK_VALUES
+from dod.kinetics.sweeps import cube
+from dod.parallel import using
 from dod_cluster.clusters import connect
 
+TEN = Network.from_spec(NETWORK.spec(mechanism=TEN_SPECIES))
+SMALL_TASKS = 300
 FIRST_RESULT = """
 import time
 start = time.perf_counter()
@@ -47,36 +51,44 @@ def first_results() -> list[list[object]]:
     ]
 
 
-def measure(runs: int, workers: int, folder: Path) -> dict[str, float]:
-    """This process holds both the scheduler and the client, so its CPU time is all that does not scale."""
-    network, peaks, done = Network.from_spec(NETWORK.spec(mechanism=TEN_SPECIES)), [], Event()
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def million(client: Any, runs: int, out: Path) -> list[float]:
+    """Seconds; the workers' CPU ms a chunk; MB of a worker early on and at all, and of this process."""
+    processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+    memory: list[list[float]] = []
+
+    def watch(*_: object) -> None:
+        memory.append([process.memory_info().rss / 1e6 for process in processes])
+
+    start, before = time.perf_counter(), cpu_seconds(processes[1:])
+    with using(progress=watch):
+        sweep(TEN, out, runs=runs)
+    seconds, work = time.perf_counter() - start, cpu_seconds(processes[1:]) - before
+    seen, tasks = np.array(memory), runs / (cube.CHUNK_VALUES / 200)
+    return [
+        seconds,
+        1e3 * work / tasks,
+        seen[: len(seen) // 5, 1:].max(),
+        seen[:, 1:].max(),
+        seen[:, 0].max(),
+    ]
+
+
+def overhead(out: Path) -> float:
+    """CPU milliseconds a task in this process, which is both scheduler and client: all that does not scale."""
+    start = time.process_time()
+    with patch.object(cube, "CHUNK_RUNS", 1):
+        sweep(TEN, out, runs=SMALL_TASKS)
+    return 1e3 * (time.process_time() - start) / SMALL_TASKS
+
+
+def measure(workers: int, runs: int, folder: Path | None) -> tuple[list[float], float]:
     with connect(workers=workers) as client, TemporaryDirectory(dir=folder) as scratch:
-        sweep(network, Path(scratch, "warm"), runs=40_000)
-        processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
-
-        def watch() -> None:
-            while not done.wait(0.1):
-                peaks.append([process.memory_info().rss / 1e6 for process in processes])
-
-        watcher = Thread(target=watch)
-        watcher.start()
-        start, spent = time.perf_counter(), [sum(process.cpu_times()[:2]) for process in processes]
-        sweep(network, Path(scratch, "cube"), runs=runs)
-        seconds = time.perf_counter() - start
-        spent = [
-            sum(process.cpu_times()[:2]) - before for process, before in zip(processes, spent, strict=True)
-        ]
-        done.set()
-        watcher.join()
-    memory, tasks = np.array(peaks), runs / (CHUNK_VALUES / 200)
-    return {
-        "seconds": seconds,
-        "early": memory[: len(memory) // 5, 1:].max(),
-        "worker": memory[:, 1:].max(),
-        "client": memory[:, 0].max(),
-        "work": 1e3 * sum(spent[1:]) / tasks,
-        "overhead": 1e3 * spent[0] / tasks,
-    }
+        sweep(TEN, Path(scratch, "warm"), runs=40_000)
+        return million(client, runs, Path(scratch, "cube")), overhead(Path(scratch, "small"))
 
 
 def main() -> None:
@@ -87,29 +99,12 @@ def main() -> None:
     print_table(
         ["First result", "After importing Network, s", "With all imports, s", "Target, s"], first_results()
     )
-    found = {workers: measure(options.runs, workers, options.folder) for workers in (1, 2)}
-    header = [
-        "Workers",
-        "Seconds",
-        "x one worker (target 1.8)",
-        "Worker's peak MB: first fifth",
-        "all",
-        "Client's",
-    ]
-    header += ["A task's work, ms", "Scheduler and client, ms", "Workers that they could feed"]
+    found = {workers: measure(workers, options.runs, options.folder) for workers in (1, 2)}
+    header = ["Workers", "Seconds", "Speed (target 1.8)", "Worker's MB: first fifth", "all", "Client's MB"]
+    header += ["A chunk's work, ms", "A task's overhead, ms", "Workers at the scheduler's limit"]
     rows = (
-        [
-            n,
-            f["seconds"],
-            found[1]["seconds"] / f["seconds"],
-            f["early"],
-            f["worker"],
-            f["client"],
-            f["work"],
-            f["overhead"],
-            f["work"] / f["overhead"],
-        ]
-        for n, f in found.items()
+        [workers, seconds, found[1][0][0] / seconds, *memory, work, cost, work / cost]
+        for workers, ((seconds, work, *memory), cost) in found.items()
     )
     print_table(header, rows)
 

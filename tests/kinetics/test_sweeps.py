@@ -30,7 +30,8 @@ def assert_decays(path, runs):
     return found
 
 
-def test_a_sweep_spreads_its_runs_over_the_ranges(tmp_path):
+def test_a_sweep_spreads_its_runs_over_the_ranges(tmp_path, monkeypatch):
+    monkeypatch.setattr(cube, "ENOUGH_TASKS", 2)  # so that a task has three chunks
     done = sweep(DECAY, tmp_path / "cube.zarr", **SETTINGS)
     assert (done.runs, done.status) == (50, {"ok": 50})
     constants = assert_decays(done.path, 50).condition.values

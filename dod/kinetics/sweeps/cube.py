@@ -1,4 +1,4 @@
-"""Writes a sweep to zarr, one chunk a task, straight from the workers.
+"""Writes a sweep to zarr, chunk by chunk, straight from the workers.
 
 Until its last chunk is on the disk, the cube lies in a folder of another name and has no group metadata, so
 xarray cannot open it. A chunk's `status` is written after its values: resuming skips those that have one.
@@ -17,17 +17,19 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
+from dod.arrays import Array
 from dod.errors import ConflictError, LimitError, StorageError
 from dod.kinetics.network import Network
 from dod.kinetics.solver.control import STATUS
 from dod.kinetics.sweeps.plan import Plan, SweepSettings
-from dod.parallel import stream_tasks
+from dod.parallel import run_tasks
 from dod.spec.section import validated
 from dod.storage.database import flush, storage_errors
 
 FORMAT = 1
 CHUNK_VALUES = 2_000_000  # 16 MB, and a task of at least 0.1 s
 CHUNK_RUNS = 50_000
+ENOUGH_TASKS, MOST_CHUNKS_A_TASK = 500, 20  # longer tasks let one scheduler keep more workers busy
 
 
 class Sweep(BaseModel):
@@ -95,8 +97,9 @@ def _write(plan: Plan, size: int, out: Path, mark: dict[str, Any]) -> None:
     if not _holds(draft, mark):
         _lay_out(plan, size, draft, mark)
     parts = [plan.part(start, size) for start in _missing(draft, plan.stop, size)]
-    for _ in stream_tasks(partial(_write_part, draft), parts, name="sweep"):
-        pass
+    each = min(1 + len(parts) // ENOUGH_TASKS, MOST_CHUNKS_A_TASK)
+    tasks = [parts[first : first + each] for first in range(0, len(parts), each)]
+    run_tasks(partial(_write_parts, draft), tasks, name="sweep")
     if _missing(draft, plan.stop, size):
         raise StorageError(
             f"Some workers' chunks did not arrive in {draft}. It must be on a disk that they share."
@@ -135,7 +138,7 @@ def _lay_out(plan: Plan, size: int, draft: Path, mark: dict[str, Any]) -> None:
             compressors=None,  # simulated digits hardly compress
             zarr_format=2,
             attributes={"_ARRAY_DIMENSIONS": dimensions, **attributes},
-            config={"write_empty_chunks": True},
+            config={"write_empty_chunks": True},  # such as the one time 0
         )
 
     for name, labels in axes.items():
@@ -149,20 +152,24 @@ def _lay_out(plan: Plan, size: int, draft: Path, mark: dict[str, Any]) -> None:
     blank.rename(draft)
 
 
-def _write_part(draft: Path, part: Plan) -> None:
+def _write_parts(draft: Path, parts: list[Plan]) -> None:
     """Writing a chunk twice does no harm, as when a lost task is run again."""
-    import zarr
-
     if not draft.is_dir():
         raise StorageError(f"A worker cannot see {draft}. Write the cube to a disk that all workers share.")
     with storage_errors(draft):
-        for name, values in zip(("condition", "concentration", "status"), part.simulate(), strict=True):
-            array = zarr.open_array(draft / name, mode="r+", zarr_format=2)
-            array[part.start : part.stop] = values
-            # zarr leaves out a chunk that is all NaN, and reads it back as that.
-            chunk = draft / name / ".".join([str(part.start // array.chunks[0]), *"0" * (array.ndim - 1)])
-            if chunk.exists():
-                flush(chunk)
+        for part in parts:
+            for name, values in zip(("condition", "concentration", "status"), part.simulate(), strict=True):
+                _write_chunk(draft / name, part.start, values)
+
+
+def _write_chunk(folder: Path, start: int, values: Array) -> None:
+    import zarr
+
+    array = zarr.open_array(folder, mode="r+", zarr_format=2)
+    array[start : start + len(values)] = values
+    chunk = folder / ".".join([str(start // array.chunks[0]), *"0" * (array.ndim - 1)])
+    if chunk.exists():  # zarr leaves out a chunk that is all NaN, and reads it back as that
+        flush(chunk)
 
 
 def _status_file(folder: Path, start: int, size: int) -> Path:
