@@ -78,7 +78,7 @@ def million(client: Any, runs: int, out: Path) -> list[float]:
 
 
 def overhead(out: Path) -> float:
-    """CPU milliseconds a task in this process, which is both scheduler and client: all that does not scale."""
+    """CPU milliseconds a task in this process, which is both scheduler and client: what does not scale."""
     start = time.process_time()
     with patch.object(cube, "CHUNK_RUNS", 1):
         sweep(TEN, out, runs=SMALL_TASKS)
