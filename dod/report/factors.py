@@ -29,7 +29,7 @@ def factor_axis(spec: Spec, name: str) -> style.Json:
     factor = spec.factors[name]
     if factor.categorical:
         return style.level_axis(name, factor.unit, factor.ordered_levels)
-    scale = {"type": "log", "dtick": "D2" if factor.bounds[1] < 300 * factor.bounds[0] else 1}
+    scale = {"type": "log", "tickformat": "~g"}
     return style.axis(factor_label(spec, name), factor.unit, **(scale if factor.scale == "log" else {}))
 
 

@@ -9,6 +9,7 @@ from dod.planning.sensitivity import sensitivity
 from dod.records.decisions import Influence
 from dod.report import style, words
 from dod.report.parts import Chart, Section
+from dod.report.validation import POOR
 
 MOST_FACTORS = 8
 WORTH_NAMING = 0.05
@@ -68,7 +69,7 @@ def _effect(model: Model, name: str, factor: str, found: Influence, times: np.nd
     colours = style.COLOURS if described.categorical else style.ramp(min(len(curves), len(style.RAMP)))
     order = np.argsort(-curves.mean(axis=1)) if described.categorical else np.arange(len(curves))
     shown = order[np.linspace(0, len(curves) - 1, min(len(curves), len(colours))).round().astype(int)]
-    settings = [setting[0] if described.profile else setting for setting in found.settings]
+    settings = [setting[0] if isinstance(setting, list) else setting for setting in found.settings]
     traces = [
         style.line(times, curves[at], colour, words.setting(settings[at], digits=3))
         for at, colour in zip(shown, colours, strict=False)
@@ -83,6 +84,8 @@ def _effect(model: Model, name: str, factor: str, found: Influence, times: np.nd
 
 
 def _in_words(model: Model, name: str, ranked: dict[str, Influence]) -> str:
+    if model.responses[name].error >= POOR:
+        return f"{name} is not predicted well enough to say what drives it; take its shares as hints."
     named = [factor for factor, found in ranked.items() if found.overall >= WORTH_NAMING][:3]
     if not named:
         return f"No factor has a clear effect on {name} so far."
@@ -97,7 +100,7 @@ def _direction(model: Model, name: str, factor: str, found: Influence) -> str:
     heights = curves.mean(axis=1)
     highest, lowest = (found.settings[at] for at in (heights.argmax(), heights.argmin()))
     if described.categorical:
-        return f"On average it is highest with {factor} {highest}, and lowest with {lowest}."
+        return f"On average it is highest with {factor} {highest}, and lowest with {factor} {lowest}."
     if heights.max() - heights[[0, -1]].max() > 0.1 * np.ptp(heights):
         return f"On average it is highest with {factor} near {words.setting(highest, described.unit, 3)}."
     if heights[[0, -1]].min() - heights.min() > 0.1 * np.ptp(heights):

@@ -139,7 +139,9 @@ def joined(curves: Iterable[Array]) -> Array:
 def plain(values: Any) -> list[Any]:
     """Lists for JSON, with null for a gap."""
     array = np.asarray(values, dtype=float)
-    return np.where(np.isfinite(array), array.astype(object), None).tolist()
+    cells = array.astype(object)
+    cells[~np.isfinite(array)] = None
+    return cells.tolist()
 
 
 def _trace(x: Any, y: Any, name: str) -> Json:

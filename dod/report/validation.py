@@ -17,6 +17,7 @@ from dod.report.parts import Chart, Section, Table
 
 MOST_POINTS = 2000
 MOST_LISTED = 5
+POOR = 0.6  # a cross-validated curve error at which the model explains little
 SUSPECT = 4  # times the typical miss
 GUIDE = (
     "Each set of conditions is left out in turn and predicted from the rest. Points on the diagonal are "
@@ -68,7 +69,9 @@ def _candidates(choices: Sequence[Choice]) -> Table:
 
 
 def _verdict(name: str, error: float) -> str:
-    grade = "very well" if error < 0.1 else "well" if error < 0.25 else "roughly" if error < 0.6 else "poorly"
+    grade = (
+        "very well" if error < 0.1 else "well" if error < 0.25 else "roughly" if error < POOR else "poorly"
+    )
     miss = f"conditions left out of the fit are missed by {error:.0%} of the spread between curves"
     return f"{name} is predicted {grade}: {miss}."
 

@@ -14,8 +14,9 @@ from dod.spec import Spec
 SHADES = [[0, "#e9edf1"], [0.5, "#a9d0e8"], [1, "#1f6fa8"]]
 GUIDE = (
     "Darker means a better chance that a new batch meets every specification. Inside the safe window, "
-    "settings may be combined freely."
+    "settings may be combined freely"
 )
+CONSTRAINED = " as long as they meet the study's constraints, which also rule out the white cells"
 
 
 def window(spec: Spec, space: DesignSpace) -> Section:
@@ -29,7 +30,7 @@ def window(spec: Spec, space: DesignSpace) -> Section:
     if space.axes:
         charts.insert(0, _map(spec, space, places, chances, stop, centre))
     findings = [f"Specifications: {'; '.join(space.specifications)}. {space.message}"]
-    guide = GUIDE + " White cells are ruled out by the study's constraints." * bool(spec.constraints)
+    guide = f"{GUIDE}{CONSTRAINED if spec.constraints else ''}."
     tables = [_ranges(spec, space.box)] if space.box else []
     return Section(title="Design space", findings=findings, guide=guide, charts=charts, tables=tables)
 

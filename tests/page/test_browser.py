@@ -143,7 +143,7 @@ def test_the_curves_follow_the_keyboard_and_wait_for_no_fit(page, visit, odd, st
     drawn = page.locator(".plot").first.locator(".scatterlayer .trace").nth(2).inner_html()
 
     for run in study.runs()[1:]:
-        study.exclude(run.id)  # a new fit would know nothing of temperature
+        study.tell(run.id, state="excluded")  # a new fit would know nothing of temperature
     page.get_by_role("slider", name="温度").press("Home")
     settle(page)
     assert curve(page)[1][-1] == pytest.approx(1 - np.exp(-4 / 3), abs=0.04)
@@ -215,6 +215,24 @@ def test_the_page_is_strict_and_serves_only_its_own_files(page_url):
         policy = http.get("/").headers["content-security-policy"].split("; ")
         assert {"default-src 'none'", "script-src 'self'", "connect-src 'self'"} <= set(policy)
         assert http.get("/page/..%2fcli.py").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"conditions": {}},
+        {"conditions": {"温度": "hot", "<b>": "</script>", "feed": 0}},
+        {"pinned": {"温度": 1}},
+        {"moved": "温度"},
+        {"time": -1},
+        {"responses": ["absent"]},
+    ],
+)
+def test_the_profiler_refuses_what_it_cannot_use(page_url, odd, request_):
+    reply = httpx.post(
+        f"{page_url}/v1/studies/{odd.spec.name}/profile", json=request_, trust_env=False, timeout=120
+    )
+    assert reply.status_code == 422
 
 
 def test_the_page_works_behind_a_token(browser, tmp_path):

@@ -11,6 +11,7 @@ from dod import Study
 from dod.errors import InputError
 from dod.report import words
 from dod.report.components import components
+from dod.report.influence import influence
 from dod.report.profiler import profile
 from dod.report.validation import validation
 from dod.report.window import window
@@ -99,6 +100,12 @@ def test_a_bad_run_is_named_until_it_is_excluded(tmp_path):
     assert section.tables[0].rows[0][0] == "bad" and "Run bad is missed" in section.findings[1]
     study.exclude("bad")
     assert len(validation(study.model(), study.runs(), "y")[0].findings) == 1
+
+
+def test_no_cause_is_claimed_for_curves_that_no_factor_explains(tmp_path):
+    rng = np.random.default_rng(0)
+    study = study_of(tmp_path, {"a": UNIT}, lambda a: {"y": rng.random() * TIMES}, 12)
+    assert "not predicted well enough" in influence(study.model(), "y")[0].findings[0]
 
 
 def test_the_profiler_shows_the_studys_own_prediction(odd):

@@ -98,7 +98,7 @@ def read_runs(
 
 
 def _roles_of_headers(pieces: list[Piece], wanted: Wanted) -> dict[str, str]:
-    found = {}
+    found: dict[str | None, str] = {}
     for piece in pieces:
         found |= {piece.run: "run", piece.time: "time", piece.table.find(wanted.block or "block"): "block"}
         for role, quantities in {"factors": wanted.factors, "responses": wanted.responses}.items():
