@@ -1,22 +1,9 @@
 """Design of dynamic experiments: what parallel batch reactors should run next, and what their curves say."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from dod.errors import ConflictError, DodError, InputError, LimitError, NotFoundError, StorageError
+# The names in __init__.pyi load on first use: `dod --help` and the client need no numerical stack.
+__getattr__, __dir__, _ = lazy_loader.attach_stub(__name__, __file__)
 
-if TYPE_CHECKING:
-    from dod.study import Study
-
+# Without the subpackages, or `from dod import *` would load them all.
 __all__ = ["ConflictError", "DodError", "InputError", "LimitError", "NotFoundError", "StorageError", "Study"]
-
-_PACKAGES = ("comparison", "curves", "designs", "kinetics", "pls", "report", "sensors", "surrogates")
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `dod --help` and the HTTP client do not wait for the numerical stack.
-    if name == "Study":
-        return import_module("dod.study").Study
-    if name in _PACKAGES:
-        return import_module(f"dod.{name}")
-    raise AttributeError(f"module 'dod' has no attribute {name!r}")

@@ -1,24 +1,14 @@
-"""Which model predicts a table, and how well: screening, splitting, ranking, and using the winner."""
+"""Which model predicts a table, and how well: screening, splitting, ranking, and using the winner.
 
-from importlib import import_module
-from typing import Any
+ranking.py      the face: `compare`, which takes settings.py and gives result.py
+preparation.py  a table -> training and test rows, with columns.py, screening.py, selection.py and splits.py
+contest.py      cross-validates the models of contenders.py; average.py joins leaders that tie
+accuracy.py     how close predictions come to measurements
+predictor.py    the winner, which predicts from a table and can be saved
+adaptive.py     a surrogate for a costly function, which needs no table
+"""
 
-_MODULES = {
-    "Comparison": "result",
-    "Predictor": "predictor",
-    "adapt": "adaptive",
-    "compare": "ranking",
-    "measure": "accuracy",
-    "screen": "screening",
-    "select_inputs": "selection",
-    "split_rows": "splits",
-}
+import lazy_loader
 
-__all__ = [*_MODULES]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use: the server reads the request and result models without waiting for scikit-learn.
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+# The names in __init__.pyi load on first use: the server reads results without scikit-learn.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

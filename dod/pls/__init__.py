@@ -1,4 +1,11 @@
-"""The PLS family as scikit-learn estimators. Each tunes itself when built with no arguments."""
+"""The PLS family as scikit-learn estimators. Each tunes itself when built with no arguments.
+
+core.py    the one PLS recursion, on the folds of table.py
+press.py   cross-validation without refitting
+base.py    what every estimator shares
+
+The estimators are in linear.py, selection.py, blocks.py, expanded.py and nonlinear.py (with inner.py).
+"""
 
 from dod.pls.blocks import HierarchicalPLS, MultiblockPLS
 from dod.pls.expanded import INLR, ExpandedPLS, KernelPLS

@@ -1,20 +1,24 @@
-"""Soft sensors: lab values now, and final quality ahead of time, from process logs."""
+"""Soft sensors: lab values now, and final quality ahead of time, from process logs.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+The faces
+    sensor.py       SoftSensor: tables in, tables out. It takes settings.py, and folder.py stores it
+    live.py         LiveSensor: one reading at a time, checked by uploads.py and kept by stream.py
+    records.py      what both of them answer
+From tables to features
+    reading.py      tables -> the arrays of batches.py; columns.py finds which column is what
+    plant.py        what is usual in the logs; alignment.py says how far a batch has come
+    history.py      a batch so far, and the features of any moment in it
+From features to a quality
+    model.py        the trained sensor, made of the next three; training.py builds it, summary.py describes it
+    tracker.py      the quality now; bias.py corrects it by the lab values that have arrived
+    forecaster.py   the quality at the end of the batch
+    monitor.py      whether the process is still the one that was trained on
+    regression.py   chooses among candidates.py by held-out batches; scale.py gives the bands
+An example
+    resin_plant.py  a simulated plant to try a sensor on
+"""
 
-if TYPE_CHECKING:
-    from dod.sensors.live import LiveSensor
-    from dod.sensors.resin_plant import simulate_plant
-    from dod.sensors.sensor import SoftSensor
+import lazy_loader
 
-_MODULES = {"LiveSensor": "live", "SoftSensor": "sensor", "simulate_plant": "resin_plant"}
-
-__all__ = ["LiveSensor", "SoftSensor", "simulate_plant"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use: a server that only lists its sensors must not wait for pandas and scikit-learn.
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+# The names in __init__.pyi load on first use: listing sensors needs no pandas or scikit-learn.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,15 @@
+from . import comparison as comparison
+from . import curves as curves
+from . import designs as designs
+from . import kinetics as kinetics
+from . import pls as pls
+from . import report as report
+from . import sensors as sensors
+from . import surrogates as surrogates
+from .errors import ConflictError as ConflictError
+from .errors import DodError as DodError
+from .errors import InputError as InputError
+from .errors import LimitError as LimitError
+from .errors import NotFoundError as NotFoundError
+from .errors import StorageError as StorageError
+from .study import Study as Study

@@ -1,0 +1,11 @@
+from .bpnn import BPNN as BPNN
+from .forest import Forest as Forest
+from .genetic.search import GeneticSearchCV as GeneticSearchCV
+from .gep.estimator import GEP as GEP
+from .kriging import Kriging as Kriging
+from .names import SURROGATES as SURROGATES
+from .names import surrogate_class as surrogate_class
+from .polynomial import Polynomial as Polynomial
+from .rbf import RBF as RBF
+from .rbf_network import RBFNetwork as RBFNetwork
+from .svr import SVR as SVR
