@@ -4,7 +4,8 @@
     python -m benchmarks.real_curves --redo dod --sets growth resin
 
 Every method gets the same folds. Replicates are averaged before the error is taken, and count singly in the
-coverage. The peers need a grid, so they are given each condition's mean curve on one.
+coverage. The peers need a grid, so they are given each condition's mean curve on one. They cannot use
+blocks, so no method is told of them.
 """
 
 from functools import partial

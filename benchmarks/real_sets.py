@@ -12,7 +12,7 @@ from dod.spec import Spec, load_spec
 
 @dataclass(frozen=True)
 class RealSet:
-    table: pd.DataFrame  # a row a sample: run, time, the factors, the responses and perhaps block
+    table: pd.DataFrame  # a row a sample: run, time, the factors and the responses
     factors: list[str]
     responses: dict[str, dict]
     step: float  # samples are matched between runs to this nearest time
@@ -31,7 +31,6 @@ class RealSet:
                 id=str(label),
                 state="done",
                 conditions=run[self.factors].to_dict("records")[0],
-                block=str(run.block.iloc[0]) if "block" in run else None,
                 data=run[["time", *self.responses]].astype(object).replace(np.nan, None).to_dict("list"),
             )
             for label, run in rows.sort_values("time", kind="stable").groupby("run")
@@ -49,9 +48,7 @@ POSITIVE = {"low": 0}
 
 
 def growth(folder: Path) -> RealSet:
-    table = pd.read_csv(folder / "growth_benzoate.csv").rename(
-        columns={"time_h": "time", "experiment": "block"}
-    )
+    table = pd.read_csv(folder / "growth_benzoate.csv").rename(columns={"time_h": "time"})
     return RealSet(table, ["pH", "acid_mM"], {"OD": POSITIVE}, 0.25)
 
 
@@ -62,9 +59,7 @@ def catechol(folder: Path) -> RealSet:
 
 
 def biotransformation(folder: Path) -> RealSet:
-    table = pd.read_csv(folder / "biotransformation.csv").rename(
-        columns={"time_h": "time", "campaign": "block"}
-    )
+    table = pd.read_csv(folder / "biotransformation.csv").rename(columns={"time_h": "time"})
     return RealSet(table, ["iptg", "glucose"], {"A360": POSITIVE, "A600": POSITIVE}, 0.01, ["iptg"])
 
 

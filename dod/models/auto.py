@@ -62,3 +62,11 @@ def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
     if len(samples.x) >= DRSM_CURVES:
         others.append(Attempt("drsm"))
     return others if len(samples.x) > ONE_CLOCK else clocks + others
+
+
+def optimism(name: str, curves: int, features: int) -> float:
+    """How much a candidate's held-out errors flatter it. The clock and the hybrid allow for a refit.
+
+    The others keep the length scales that the held-out curve helped to choose, one for each feature.
+    """
+    return 1.0 if "clock" in name or name == "hybrid" else 1 + max(5, features - 3) / curves

@@ -11,23 +11,21 @@ from dod.models.candidate import Candidate, Samples
 
 RESAMPLES = 40
 LEAST_WEIGHT = 0.07
-OPTIMISM = 5  # without a refit, the squared errors of n held-out curves are about 1 + OPTIMISM / n too small
 
 
-def weigh(samples: Samples, held_out: Array, refitted: Array, noise: float) -> Array:
+def weigh(samples: Samples, held_out: Array, optimism: Array) -> Array:
     """Weights (k,) that sum to 1, for candidates that predict the held-out samples as (k, N).
 
-    `refitted` (k,) says whose predictions allow for refitting their parameters. `noise` is the mean variance.
+    `optimism` (k,) is how many times larger each one's errors would be on curves that it had never seen.
     """
     if len(held_out) == 1:
         return np.ones(1)
-    misses = held_out - samples.value
+    misses, noise = held_out - samples.value, float(samples.variance.mean())
     products = np.array([misses[:, c] @ misses[:, c].T / (c.stop - c.start) for c in samples.slices])
     squares = products.mean(axis=0).diagonal() + 1e-9 * noise
     noise = min(noise, 0.9 * squares.min())
-    penalty = np.where(refitted, 1, 1 + OPTIMISM / len(products))
-    errors = (squares - noise) * penalty**2
-    products = ((products - noise) * np.outer(penalty, penalty) + noise) / squares.min()
+    errors = (squares - noise) * optimism**2
+    products = ((products - noise) * np.outer(optimism, optimism) + noise) / squares.min()
     # A few curves pick the least-squares blend by luck, so it is averaged over resamples of them, and then
     # with weights that look at each candidate alone.
     shares = np.random.default_rng(0).dirichlet(np.ones(len(products)), RESAMPLES)

@@ -83,9 +83,7 @@ def fit(spec: Spec, runs: Sequence[Run]) -> Model:
     with one_thread():
         prepared = screen(spec, runs)
         candidates = _candidates(spec, prepared)
-        responses = {
-            name: ResponseModel(p, candidates[name], spec.responses[name]) for name, p in prepared.items()
-        }
+        responses = {name: ResponseModel(p, candidates[name], spec, name) for name, p in prepared.items()}
     return Model(spec, responses)
 
 

@@ -132,17 +132,16 @@ def _pool(runs: Samples, group: Array, variation: Scatter) -> Samples:
 
 
 def _variation(runs: Samples, condition: Array) -> Scatter:
-    """From the differences between each run and the next at the same conditions, less their noise."""
-    order = np.argsort(condition, kind="stable")
+    """From the variance between runs at the same conditions, less their noise."""
     levels, excess = [], []
-    for a, b in zip(order[:-1], order[1:], strict=True):
-        if condition[a] == condition[b]:
-            one, other = runs.slices[a], runs.slices[b]
-            times, known = runs.time[one], runs.time[other]
-            inside = (times >= known[0]) & (times <= known[-1])
-            value, twin = runs.value[one][inside], np.interp(times[inside], known, runs.value[other])
-            levels.append((value + twin) / 2)
-            excess.append((value - twin) ** 2 / 2 - runs.variance[one][inside])
+    for repeated in np.flatnonzero(np.bincount(condition) > 1):
+        curves = [runs.slices[i] for i in np.flatnonzero(condition == repeated)]
+        longest = max(curves, key=lambda curve: curve.stop - curve.start)
+        times = runs.time[longest]
+        values = np.array([np.interp(times, runs.time[c], runs.value[c], np.nan, np.nan) for c in curves])
+        shared = np.isfinite(values).sum(axis=0) > 1
+        levels.append(np.nanmean(values[:, shared], axis=0))
+        excess.append(np.nanvar(values[:, shared], axis=0, ddof=1) - runs.variance[longest][shared])
     return _scatter(np.concatenate(levels), np.concatenate(excess)) if any(map(len, levels)) else Scatter()
 
 

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from dod.arrays import Array
+from dod.models.auto import optimism
 from dod.models.blend import Blend, weigh
 from dod.models.candidate import Candidate, Samples
 from dod.models.readings import Prepared
 from dod.models.transforms import stretched
 from dod.models.validation import validate
 from dod.records.status import Choice
-from dod.spec.description import Response
+from dod.spec import Spec
 from dod.surrogates.gaussian.cholesky import Cholesky
 from dod.surrogates.gaussian.kernels import KERNELS
 
@@ -35,8 +36,10 @@ class ResponseModel:
     the values span many decades. Errors and the spread are on that scale.
     """
 
-    def __init__(self, prepared: Prepared, candidates: Mapping[str, Candidate], declared: Response) -> None:
-        samples, link = prepared.samples, prepared.link
+    def __init__(
+        self, prepared: Prepared, candidates: Mapping[str, Candidate], spec: Spec, name: str
+    ) -> None:
+        samples, link, declared = prepared.samples, prepared.link, spec.responses[name]
         self.link, self.strays, self.blocks = link, prepared.strays, prepared.blocks
         self._low = -np.inf if declared.low is None else declared.low
         self._high = np.inf if declared.high is None else declared.high
@@ -45,8 +48,8 @@ class ResponseModel:
 
         limits = link.forward(np.array([self._low, self._high]))
         means = np.clip([candidate.held_out[0] for candidate in candidates.values()], *limits)
-        refitted = np.array(["clock" in name or name == "hybrid" for name in candidates])
-        weights = weigh(samples, means, refitted, float(samples.variance.mean()))
+        flattered = [optimism(kind, len(samples.x), len(spec.region.feature_factors)) for kind in candidates]
+        weights = weigh(samples, means, np.array(flattered))
         members = [
             candidate for candidate, weight in zip(candidates.values(), weights, strict=True) if weight
         ]

@@ -126,8 +126,8 @@ def test_weights_go_to_the_candidate_that_predicts_and_split_between_opposite_er
     rng = np.random.default_rng(0)
     values, error = rng.normal(size=(2, 200))
     samples = Samples(np.zeros((20, 1)), np.arange(200) // 10, np.zeros(200), values, np.full(200, 1e-6), 1.0)
-    poor, refitted = values + 5 * rng.normal(size=200), np.ones(3, dtype=bool)
-    assert weigh(samples, np.array([values + error, values - error, poor]), refitted, 1e-6) == pytest.approx(
+    poor = values + 5 * rng.normal(size=200)
+    assert weigh(samples, np.array([values + error, values - error, poor]), np.ones(3)) == pytest.approx(
         [0.5, 0.5, 0], abs=0.01
     )
 
