@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON instead of tables.")]
 StudyFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
+TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet file.")]
+Times = Annotated[str | None, typer.Option(metavar="0,1,2", help="By default, evenly to the end.")]
 DataOption = Annotated[Path, typer.Option("--data", metavar="DIR", help="The folder of studies and jobs.")]
 Scheduler = Annotated[
     str | None,
@@ -28,6 +30,11 @@ Workers = Annotated[int | None, typer.Option(min=0, help="Dask workers to start;
 Token = Annotated[str | None, typer.Option(envvar="DOD_TOKEN", help="The secret that callers must send.")]
 
 DEFAULT_DATA = Path("studies")
+SHOWN_TIMES = 11
+
+
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def console(stderr: bool = False) -> "Console":
@@ -101,6 +108,18 @@ def numbers(text: str | None) -> list[float] | None:
         return None if text is None else [float(word) for word in names(text) or []]
     except ValueError:
         raise InputError(f"{text!r} is not a list of numbers. Write it like 0,1.5,3.") from None
+
+
+def pairs(options: list[str] | None, form: str, example: str) -> dict[str, str]:
+    """The values of a repeated option such as `--pin temperature=70`. A value may hold `=` itself."""
+    if bad := [given for given in options or [] if "=" not in given]:
+        raise InputError(f"Write {bad[0]!r} as {form}, such as {example}.")
+    return {name.strip(): text.strip() for name, text in (given.split("=", 1) for given in options or [])}
+
+
+def check_not_an_input(out: Path | None, *inputs: Path | None) -> None:
+    if out and out.exists() and any(given and given.exists() and out.samefile(given) for given in inputs):
+        raise InputError(f"Writing to {out} would overwrite an input. Give --out another name.")
 
 
 @contextmanager

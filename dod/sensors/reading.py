@@ -11,7 +11,7 @@ from dod.sensors.batches import LARGEST, Batch, Labs, Layout
 from dod.sensors.columns import lab_batch_column
 from dod.spec.profiles import profile_at
 from dod.storage.tables import Table, read_table, read_times, run_key
-from dod.storage.tables.outline import listed
+from dod.storage.tables.notes import listed
 from dod.storage.tables.units import convert
 
 UNNAMED = "run"  # the name of a log that has no batch column

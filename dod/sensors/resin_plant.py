@@ -14,7 +14,6 @@ import pandas as pd
 
 from dod.arrays import Array
 
-LAB_DELAY = 1 / 3
 LONGEST = 70.0
 ACID = 7.4  # acid groups at the start; the acid number is 56.1 times what is left
 

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
-from dod.spec.section import Section
+from dod.spec.section import Section, one_or_more
 
 Group = Literal["logs", "lags", "summaries", "stages", "trajectory"]
-Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Names = Annotated[list[str], BeforeValidator(one_or_more)]
 
 
 class Settings(Section):
@@ -23,7 +23,7 @@ class Settings(Section):
         None, description="The lab table's time column. Without one, its values are final."
     )
     lab_delay: NonNegativeFloat | str = Field(
-        0, description="From sample to result: in the logs' unit of time, or like '20 min'."
+        0.0, description="From sample to result: in the logs' unit of time, or like '20 min'."
     )
     lab_stamp: Literal["sampled", "arrived"] = Field(
         "sampled", description="What the lab table's times record."

@@ -18,7 +18,7 @@ from dod.spec.formula import parse
 from dod.spec.mechanism import Mechanism
 from dod.spec.names import check_folder_name, check_label
 from dod.spec.region import Region
-from dod.spec.section import Section, validated
+from dod.spec.section import Section, one_or_more, validated
 
 MAX_COLUMNS = 200  # factors, counting each knot of a profile
 MAX_PROFILES = 10
@@ -30,12 +30,8 @@ MAX_FILE_BYTES = 10_000_000
 RESERVED = ("time", "run")
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
 Name = Annotated[str, AfterValidator(check_label)]
-Formulas = Annotated[list[str], Field(max_length=MAX_FORMULAS), BeforeValidator(_listed)]
+Formulas = Annotated[list[str], Field(max_length=MAX_FORMULAS), BeforeValidator(one_or_more)]
 
 
 class Time(Section):

@@ -37,6 +37,11 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def one_or_more(given: Any) -> Any:
+    """Where a list of texts is expected, one text will do."""
+    return [given] if isinstance(given, str) else given
+
+
 def validated(model: type[Checked], given: Any, what: str) -> Checked:
     """`given` as a `model`, or an InputError that gives the path of each field at fault."""
     try:

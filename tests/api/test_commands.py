@@ -40,6 +40,18 @@ def test_ask_shows_names_as_written_and_holds_pins(run, study):
     assert [run.conditions["rate"] for run in study.runs()] == [0.25, 0.25]
 
 
+def test_a_unit_is_shown_even_if_the_name_holds_its_letters(run, spec):
+    spec["time"]["unit"] = "s"
+    spec["factors"] |= {
+        "weight": {"low": 1, "high": 2, "unit": "g"},
+        "acid_mM": {"low": 1, "high": 2, "unit": "mM"},
+    }
+    dod.Study.create(spec, "here").close()
+    shown = run("ask", "here")
+    assert "weight (g)" in shown and "Sample times (s)" in shown
+    assert "acid_mM" in shown and "(mM)" not in shown
+
+
 def test_json_is_the_apis(run, study):
     asked = json.loads(run("ask", "here", "--reactors", "R1,R2", "--json"))
     assert asked == json.loads(run("runs", "here", "--json"))
@@ -91,6 +103,16 @@ def test_serve_explains_what_stops_it(run, url, study):
 def test_the_demo_reaches_its_accuracy_and_spares_an_earlier_study(run, study):
     result = json.loads(run("demo", "--out", "here", "--json"))
     assert (result["study"], study.runs()) == ("here-2", [])
+    assert "depends most on" in Path(result["report"]).read_text(encoding="utf-8")
     assert result["status"]["reason"] == "accuracy"
     assert result["true_error"] < 1.5 * result["status"]["accuracy"]
     assert {run.reactor for run in dod.Study.open("here-2").runs()} == {f"R{n}" for n in range(1, 9)}
+
+
+def test_simulate_takes_a_level_with_an_equals_sign(run, spec, tmp_path):
+    spec["factors"] = {"solvent": {"levels": ["CC(C)=O", "CCO"]}}
+    spec["responses"] = ["A"]
+    spec["mechanism"] = {"initial": {"A": 1}, "reactions": [{"equation": "A -> B", "k": 1}]}
+    (tmp_path / "spec.json").write_text(json.dumps(spec), encoding="utf-8")
+    answer = json.loads(run("simulate", "spec.json", "--set", "solvent=CC(C)=O", "--times", "1", "--json"))
+    assert answer["runs"][0]["conditions"] == {"solvent": "CC(C)=O"}

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from dod.errors import ConflictError, InputError, NotFoundError
 from dod.sensors import LiveSensor, SoftSensor
+from dod.sensors.settings import Settings
 from dod_api import Client
 from dod_api.cli import app
 from dod_api.demo import serving
@@ -176,3 +177,12 @@ def test_on_the_command_line(tmp_path, monkeypatch):
     assert "B06" in run(f"estimate s {tables} --out estimates.csv")
     assert "viscosity_upper" in Path("estimates.csv").read_text(encoding="utf-8")
     assert len(json.loads(run(f"forecast s {tables} --done --json"))) == 6
+    for command, table in zip(("estimate", "forecast"), map(Path, tables.split()), strict=True):
+        before = table.read_bytes()
+        with pytest.raises(InputError, match="overwrite an input"):
+            run(f"{command} s {tables} --out {table}")
+        assert table.read_bytes() == before
+
+
+def test_default_settings_are_written_without_a_warning():
+    assert Settings().model_dump(warnings="error")["lab_delay"] == 0

@@ -2,7 +2,7 @@
 
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,8 +12,10 @@ from dod_api.terminal import (
     Scheduler,
     Workers,
     cell,
+    check_not_an_input,
     names,
     note,
+    option,
     say,
     show_json,
     show_table,
@@ -30,33 +32,27 @@ TableFile = Annotated[
 ]
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 @app.command()
 def compare(
     table: TableFile,
-    target: Annotated[str, _option("COLUMN", "The column to predict.")],
-    inputs: Annotated[str | None, _option("A,B", "By default, every usable column.")] = None,
-    ignore: Annotated[
-        str | None, _option("A,B", "Columns that are no inputs, such as other results.")
-    ] = None,
-    models: Annotated[str | None, _option("A,B", "Such as pls,svr,bpnn. By default, all that suit.")] = None,
-    split: Annotated[str | None, _option("KIND", "kennard-stone (the usual), group, time or random.")] = None,
-    group: Annotated[str | None, _option("COLUMN", "Keep rows with the same value together.")] = None,
-    time: Annotated[str | None, _option("COLUMN", "Test on the latest rows by this column.")] = None,
-    test_share: Annotated[float, _option("SHARE", "Of the rows.")] = 0.25,
-    folds: Annotated[int | None, _option("N", "By default 5, or 3 for a long table.")] = None,
+    target: Annotated[str, option("COLUMN", "The column to predict.")],
+    inputs: Annotated[str | None, option("A,B", "By default, every usable column.")] = None,
+    ignore: Annotated[str | None, option("A,B", "Columns that are no inputs, such as other results.")] = None,
+    models: Annotated[str | None, option("A,B", "Such as pls,svr,bpnn. By default, all that suit.")] = None,
+    split: Annotated[str | None, option("KIND", "kennard-stone (the usual), group, time or random.")] = None,
+    group: Annotated[str | None, option("COLUMN", "Keep rows with the same value together.")] = None,
+    time: Annotated[str | None, option("COLUMN", "Test on the latest rows by this column.")] = None,
+    test_share: Annotated[float, option("SHARE", "Of the rows.")] = 0.25,
+    folds: Annotated[int | None, option("N", "By default 5, or 3 for a long table.")] = None,
     screen: Annotated[bool, typer.Option(help="Drop gross errors from the training rows.")] = True,
     pca: Annotated[
-        float | None, _option("SHARE", "Select inputs by PCA up to this share, such as 0.85.")
+        float | None, option("SHARE", "Select inputs by PCA up to this share, such as 0.85.")
     ] = None,
-    external: Annotated[Path | None, _option("TABLE", "More rows, which are only predicted.")] = None,
-    sheet: Annotated[str | None, _option("NAME", "Of a workbook.")] = None,
+    external: Annotated[Path | None, option("TABLE", "More rows, which are only predicted.")] = None,
+    sheet: Annotated[str | None, option("NAME", "Of a workbook.")] = None,
     seed: int = 0,
     out: Annotated[
-        Path | None, _option("DIR", "For the winner and plots. By default a new folder here.")
+        Path | None, option("DIR", "For the winner and plots. By default a new folder here.")
     ] = None,
     scheduler: Scheduler = None,
     workers: Workers = 0,
@@ -92,18 +88,16 @@ def apply(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The winner.dod that `dod compare` saved.")],
     table: TableFile,
     out: Annotated[
-        Path | None, _option("FILE", "Write the table with its predictions: .csv or .xlsx.")
+        Path | None, option("FILE", "Write the table with its predictions: .csv or .xlsx.")
     ] = None,
-    sheet: Annotated[str | None, _option("NAME", "Of a workbook.")] = None,
+    sheet: Annotated[str | None, option("NAME", "Of a workbook.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict for each row of a table, with the winner of a comparison."""
     from dod.comparison.predictor import Predictor
-    from dod.storage.tables import read_table
-    from dod.storage.tables.writing import write_table
+    from dod.storage.tables import read_table, write_table
 
-    if out and out.exists() and any(given.exists() and out.samefile(given) for given in (table, model)):
-        raise InputError(f"Writing to {out} would overwrite an input. Give --out another name.")
+    check_not_an_input(out, table, model)
     predictor, rows = Predictor.load(model), read_table(table, sheet=sheet)
     predictions = predictor.predict(rows)
     header = f"predicted {predictor.target}"

@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dod_api.terminal import AsJson, StudyFolder, cell, names, numbers, say, show_json, show_table, working
+from dod_api.terminal import (
+    SHOWN_TIMES,
+    AsJson,
+    StudyFolder,
+    Times,
+    cell,
+    names,
+    numbers,
+    say,
+    show_json,
+    show_table,
+    working,
+)
 
 if TYPE_CHECKING:
     from dod.records.decisions import Best, DesignSpace, Forecast, Recipe
@@ -12,8 +24,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Formulas = Annotated[list[str] | None, typer.Option(metavar="FORMULA", help="May be given several times.")]
-Times = Annotated[str | None, typer.Option(metavar="0,1,2", help="By default, evenly to the end.")]
-SHOWN_TIMES = 11
 
 
 @app.command()

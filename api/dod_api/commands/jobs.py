@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dod.errors import DodError, InputError
+from dod.errors import DodError
 from dod_api.terminal import (
     DEFAULT_DATA,
     AsJson,
@@ -14,6 +14,7 @@ from dod_api.terminal import (
     Scheduler,
     Workers,
     note,
+    pairs,
     say,
     show_json,
     show_table,
@@ -66,9 +67,7 @@ def submit(
     """Record a job, and see it through."""
     from dod.spec.description import read_settings
 
-    if not all("=" in pair for pair in file or []):
-        raise InputError("Give each file as NAME=PATH, such as --file table=runs.csv.")
-    files = {name: Path(path) for name, path in (pair.split("=", 1) for pair in file or [])}
+    files = {name: Path(path) for name, path in pairs(file, "NAME=PATH", "--file table=runs.csv").items()}
     job = _jobs(data, server, create=True).submit(kind, read_settings(request) if request else {}, files)
     if wait:
         note(f"Job {job.id} is recorded. If this is interrupted: dod jobs resume {job.id}")

@@ -15,6 +15,7 @@ from dod_api.terminal import (
     names,
     note,
     numbers,
+    pairs,
     say,
     show_json,
     show_table,
@@ -66,8 +67,11 @@ def simulate(
     settings: dict[str, Any] = {
         "times": _times(times) if times else None,
         "runs": runs,
-        "vary": {name: _range(text) for name, text in _pairs(vary).items()},
-        "grid": {name: list(map(_setting, text.split(","))) for name, text in _pairs(grid).items()},
+        "vary": {name: _range(text) for name, text in pairs(vary, "NAME=LOW:HIGH", "k1=1:5").items()},
+        "grid": {
+            name: list(map(_setting, text.split(",")))
+            for name, text in pairs(grid, "NAME=A,B,C", "k1=1,2,5").items()
+        },
         "outputs": names(outputs),
         "rtol": rtol,
         "atol": atol,
@@ -77,7 +81,7 @@ def simulate(
     table = read_conditions_table(conditions, network) if conditions else None
     chosen = {*settings["vary"], *settings["grid"], *(() if table is None else table)}
     settings["fixed"] = {name: value for name, value in fitted.items() if name not in chosen}
-    settings["fixed"] |= {name: _setting(text) for name, text in _pairs(fixed).items()}
+    settings["fixed"] |= {name: _setting(text) for name, text in pairs(fixed, "NAME=VALUE", "k1=2").items()}
     plan = Plan.of(network, validated(SweepSettings, settings, "The sweep"), table)
     if out is None:
         return _show_runs(plan, as_json)
@@ -151,12 +155,6 @@ def _show_runs(plan: "Plan", as_json: bool) -> None:
         given = "".join(f", {name} = {cell(value)}" for name, value in run["conditions"].items())
         rows = ([time, *row] for time, row in zip(plan.times.tolist(), run["values"].tolist(), strict=True))
         show_table(["time", *plan.outputs], rows, f"Run {number} ({run['status']}){given}")
-
-
-def _pairs(options: list[str] | None) -> dict[str, str]:
-    if bad := [option for option in options or [] if "=" not in option]:
-        raise InputError(f"Write {bad[0]!r} as NAME=..., such as temperature=70.")
-    return {name.strip(): text for name, _, text in (option.rpartition("=") for option in options or [])}
 
 
 def _setting(text: str) -> float | str | list[float]:

@@ -10,6 +10,7 @@ from dod_api.terminal import (
     AsJson,
     Scheduler,
     Workers,
+    check_not_an_input,
     names,
     note,
     numbers,
@@ -112,6 +113,7 @@ def estimate(
     """The quality at each batch's last reading; with --out or --json, at every reading."""
     from dod.sensors import SoftSensor
 
+    check_not_an_input(out, logs, labs)
     with working("Estimating"):
         estimates = SoftSensor.load(folder).estimate(_source(logs), labs, level=level)
     _show_rows(estimates, estimates.groupby("batch").tail(1), out, as_json)
@@ -134,6 +136,7 @@ def forecast(
     """Each batch's final quality, from its log so far."""
     from dod.sensors import SoftSensor
 
+    check_not_an_input(out, logs, labs)
     trained = SoftSensor.load(folder)
     finals = trained.forecast(_source(logs), labs, done=done, level=level)
     _show_rows(finals, finals, out, as_json)

@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dod.errors import InputError
+from dod.storage.tables.headers import with_unit
 from dod_api.terminal import (
     DEFAULT_DATA,
+    SHOWN_TIMES,
     AsJson,
     Scheduler,
     StudyFolder,
+    Times,
     Workers,
     cell,
     names,
     note,
     numbers,
+    pairs,
     say,
     show_json,
     show_table,
@@ -34,7 +38,6 @@ app = typer.Typer()
 SpecFile = Annotated[Path, typer.Argument(metavar="FILE", help="The study file, in TOML or JSON.")]
 RunIds = Annotated[list[str], typer.Argument(metavar="RUN...", help="The ids that `dod runs` lists.")]
 NewTable = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a .csv or .xlsx file.")]
-SHOWN_TIMES = 11
 SHOWN_RESPONSES = 2
 
 
@@ -86,7 +89,7 @@ def ask(
 
     _check_new_table(out)
     with working("Choosing runs", scheduler, workers), Study.open(folder) as study:
-        runs = study.ask(count, reactors=names(reactors), pinned=_pinned(study.spec, pin or []))
+        runs = study.ask(count, reactors=names(reactors), pinned=_pinned(study.spec, pin))
     show_json({"runs": runs}) if as_json else show_runs(study.spec, runs)
     if out:
         from dod.storage.tables import run_sheet, write_table
@@ -99,7 +102,7 @@ def ask(
 def predict(
     folder: StudyFolder,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A row of conditions for each point.")],
-    times: Annotated[str | None, typer.Option(metavar="0,1,2", help="By default, evenly to the end.")] = None,
+    times: Times = None,
     level: Annotated[float, typer.Option(help="The probability that the band holds.")] = 0.95,
     noise: Annotated[bool, typer.Option("--noise", help="The band for a new measured run.")] = False,
     out: NewTable = None,
@@ -182,7 +185,7 @@ def backup(folder: StudyFolder, target: Annotated[Path, typer.Argument(help="A n
 
 def show_runs(spec: "Spec", proposed: list["Run"]) -> None:
     """With more digits than usual, since someone will dial the settings in."""
-    header = ["run", "reactor", *(_with_unit(name, f.unit) for name, f in spec.factors.items()), "why"]
+    header = ["run", "reactor", *(with_unit(name, f.unit) for name, f in spec.factors.items()), "why"]
     rows: list[list[Any]] = [
         [
             run.id,
@@ -196,7 +199,7 @@ def show_runs(spec: "Spec", proposed: list["Run"]) -> None:
         for row in (header, *rows):
             del row[1]
     show_table(header, rows, digits=6)
-    label = _with_unit("Sample times", spec.time.unit)
+    label = with_unit("Sample times", spec.time.unit)
     if len({tuple(run.sample_times) for run in proposed}) == 1:
         say(f"{label}: {cell(proposed[0].sample_times)}")
     else:
@@ -227,12 +230,9 @@ def _change(folder: Path, run_ids: list[str], action: str) -> None:
             say(f"{receipt.id} is {receipt.state}.")
 
 
-def _pinned(spec: "Spec", pairs: list[str]) -> dict[str, Any]:
+def _pinned(spec: "Spec", options: list[str] | None) -> dict[str, Any]:
     pinned: dict[str, Any] = {}
-    for pair in pairs:
-        name, equals, text = (part.strip() for part in pair.partition("="))
-        if not equals:
-            raise InputError(f"Write --pin as FACTOR=VALUE, such as --pin temperature=70, and not {pair!r}.")
+    for name, text in pairs(options, "FACTOR=VALUE", "--pin temperature=70").items():
         factor = spec.factors.get(name)
         if factor is None or factor.categorical:
             levels = {str(level).lower(): level for level in (factor and factor.levels) or []}
@@ -265,18 +265,14 @@ def _show_prediction(spec: "Spec", settings: dict[str, Any], curves: "xr.Dataset
     title = ", ".join(f"{name} = {cell(value)}" for name, value in settings.items())
     responses = list(spec.responses)
     for start in range(0, len(responses), SHOWN_RESPONSES):
-        header, columns = [_with_unit("time", spec.time.unit)], [curves["time"].values.tolist()]
+        header, columns = [with_unit("time", spec.time.unit)], [curves["time"].values.tolist()]
         for name in responses[start : start + SHOWN_RESPONSES]:
             value, lower, upper = (
                 curves[part].sel(response=name).values for part in ("value", "lower", "upper")
             )
-            header += [_with_unit(name, spec.responses[name].unit), f"{100 * level:g}% band"]
+            header += [with_unit(name, spec.responses[name].unit), f"{100 * level:g}% band"]
             columns += [
                 value,
                 [f"{cell(low)} to {cell(high)}" for low, high in zip(lower, upper, strict=True)],
             ]
         show_table(header, zip(*columns, strict=True), title)
-
-
-def _with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit and unit not in name else name

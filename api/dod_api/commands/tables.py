@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,8 +11,10 @@ from dod_api.terminal import (
     AsJson,
     Scheduler,
     StudyFolder,
+    TableFile,
     Workers,
     cell,
+    option,
     say,
     show_json,
     show_table,
@@ -25,32 +27,23 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _column(help: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(metavar=metavar, help=help)
-
-
-Table = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet file.")]
-RunColumn = Annotated[str | None, _column("The column that names the runs.")]
-TimeColumn = Annotated[str | None, _column("The column of times.")]
-BlockColumn = Annotated[str | None, _column("The column of the day, plate or lot that runs share.")]
-Factors = Annotated[
-    str | None, _column("The conditions. Left out: all that differ only between runs.", "A,B")
-]
-Responses = Annotated[str | None, _column("What was measured. Left out: all that changes with time.", "Y,Z")]
-Conditions = Annotated[
-    Path | None, _column("A second table, with a row of conditions for each run.", "TABLE")
-]
-Sheet = Annotated[str | None, _column("Read only this sheet of a workbook.", "NAME")]
-Decimal = Annotated[str | None, _column("The decimal mark, if the file leaves it open.", ".|,")]
+RunColumn = Annotated[str | None, option("COLUMN", "The column that names the runs.")]
+TimeColumn = Annotated[str | None, option("COLUMN", "The column of times.")]
+BlockColumn = Annotated[str | None, option("COLUMN", "The column of the day, plate or lot that runs share.")]
+Factors = Annotated[str | None, option("A,B", "The conditions. Left out: all that differ only between runs.")]
+Responses = Annotated[str | None, option("Y,Z", "What was measured. Left out: all that changes with time.")]
+Conditions = Annotated[Path | None, option("TABLE", "A second table, with a row of conditions for each run.")]
+Sheet = Annotated[str | None, option("NAME", "Read only this sheet of a workbook.")]
+Decimal = Annotated[str | None, option(".|,", "The decimal mark, if the file leaves it open.")]
 
 
 @app.command()
 def fit(
-    table: Table,
+    table: TableFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new study's folder.")],
     factors: Factors = None,
     responses: Responses = None,
-    spec: Annotated[Path | None, _column("The study file. Left out, the table decides.", "FILE")] = None,
+    spec: Annotated[Path | None, option("FILE", "The study file. Left out, the table decides.")] = None,
     run: RunColumn = None,
     time: TimeColumn = None,
     block: BlockColumn = None,
@@ -91,10 +84,10 @@ def fit(
 @app.command()
 def tell(
     folder: StudyFolder,
-    table: Table,
+    table: TableFile,
     run: RunColumn = None,
     time: TimeColumn = None,
-    responses: Annotated[str | None, _column("Read only these responses.", "Y,Z")] = None,
+    responses: Annotated[str | None, option("Y,Z", "Read only these responses.")] = None,
     block: BlockColumn = None,
     conditions: Conditions = None,
     sheet: Sheet = None,

@@ -16,7 +16,7 @@ from dod.errors import InputError
 from dod.records.run import OPEN, Run
 from dod.spec import Spec
 from dod.storage.cube import write_zarr
-from dod.storage.tables.headers import key, matching, split_unit
+from dod.storage.tables.headers import matching, with_unit
 from dod.storage.tables.sources import RUNS_IN_ARCHIVE
 from dod.storage.tables.writing import table_bytes
 
@@ -62,7 +62,7 @@ def _long(
     frame = frame.loc[frame.index.repeat(counts)].reset_index(drop=True)
     for name, unit in {"time": spec.time.unit, **{n: r.unit for n, r in spec.responses.items()}}.items():
         values = (curves.get(name) or [None] * count for curves, count in zip(data, counts, strict=True))
-        frame[_header(name, unit)] = np.array(list(chain.from_iterable(values)), float)
+        frame[with_unit(name, unit)] = np.array(list(chain.from_iterable(values)), float)
     return frame
 
 
@@ -77,16 +77,10 @@ def _settings(spec: Spec, settings: Mapping[str, Any], prefix: str = "") -> dict
     for name, factor in spec.factors.items():
         if name in settings and factor.profile:
             knots = factor.numbers([settings[name]], name)[0]
-            cells |= {_header(f"{prefix}{name}_{n}", factor.unit): knot for n, knot in enumerate(knots, 1)}
+            cells |= {with_unit(f"{prefix}{name}_{n}", factor.unit): knot for n, knot in enumerate(knots, 1)}
         elif name in settings:
-            cells[_header(prefix + name, factor.unit)] = settings[name]
+            cells[with_unit(prefix + name, factor.unit)] = settings[name]
     return cells
-
-
-def _header(name: str, unit: str) -> str:
-    if not unit or key(split_unit(name)[1] or "") == key(unit):
-        return name
-    return f"{name} [{unit}]" if "(" in unit else f"{name} ({unit})"
 
 
 def _zipped(cube: "xr.Dataset", runs: pd.DataFrame) -> bytes:

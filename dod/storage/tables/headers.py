@@ -71,6 +71,13 @@ def plain_name(header: str) -> str:
     return header if header[len(name) :].startswith("_") else name
 
 
+def with_unit(name: str, unit: str) -> str:
+    """The header for a quantity, unless its name gives the unit already."""
+    if not unit or key(split_unit(name)[1] or "") == key(unit):
+        return name
+    return f"{name} [{unit}]" if "(" in unit else f"{name} ({unit})"
+
+
 def matching(name: str, headers: Iterable[str]) -> list[str]:
     """The headers that mean `name`, by the strictest comparison that finds any."""
     headers = list(headers)
