@@ -49,7 +49,7 @@ class Study:
         self.folder = ledger.database.path.parent
         self._ledger = ledger
         self._latest = LatestModel(ledger)
-        self._desk = Desk(ledger, self._latest)
+        self.desk = Desk(ledger, self._latest)
 
     @classmethod
     def create(cls, spec: SpecSource, folder: Location, *, key: str | None = None) -> Self:
@@ -84,7 +84,7 @@ class Study:
         key: str | None = None,
     ) -> list[Run]:
         """The next `count` runs, or one for each reactor. A reactor with an open run gets it back."""
-        return self._desk.ask(Order.checked(self.spec, count, reactors, pinned), key)
+        return self.desk.ask(Order.checked(self.spec, count, reactors, pinned), key)
 
     def tell(
         self,
@@ -147,7 +147,7 @@ class Study:
         """Change bounds, responses, the goal or any setting. Every run and measurement stays."""
         checked = _usable(spec)
         request = Request.of(key, "update", checked.model_dump_json())
-        with self._desk.turn():  # or an ask in progress would hand out runs within the old bounds
+        with self.desk.turn():  # or an ask in progress would hand out runs within the old bounds
             self._ledger.change(lambda page: spec_changes.update(page, checked), request)
         self._refresh_cube()
         return self.spec

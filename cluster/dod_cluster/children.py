@@ -1,12 +1,15 @@
-"""Helper processes that never outlive the process that started them, even after `kill -9`."""
+"""Helper processes that give way to their parent, and never outlive it, even after `kill -9`."""
 
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
+
+import psutil
 
 
 class Child:
@@ -30,10 +33,19 @@ class Child:
 
 def _main(function: Callable[..., None], pipe: Connection, arguments: tuple[Any, ...], grace: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us all; the parent decides who stops when
+    _give_way()
     # Under "spawn", the locks that libraries make have names, and Python warns of them when we are killed.
     multiprocessing.set_start_method(None, force=True)
     threading.Thread(target=_follow_parent, args=(grace,), daemon=True).start()
     function(pipe, *arguments)
+
+
+def _give_way() -> None:
+    """Uploads then get a core at once, however many fits run. Dask's workers inherit this."""
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(5)
 
 
 def _follow_parent(grace: float) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from dod import parallel
 from dod.errors import InputError
@@ -37,13 +38,19 @@ class Link:
 
 @contextmanager
 def open_cluster(
-    scheduler: str | None = None, workers: int | None = None, dashboard: bool = False
+    scheduler: str | None = None,
+    workers: int | None = None,
+    dashboard: bool = False,
+    lost: Link | None = None,
 ) -> Iterator[Link]:
-    """`scheduler` is an address, "slurm", or None for `workers` local processes (by default one a core)."""
+    """`scheduler` is an address, "slurm", or None for `workers` local processes (by default one a core).
+
+    A local cluster that replaces a `lost` one takes its ports, so that its clients find the new one.
+    """
     if scheduler not in (None, "slurm"):
         yield Link(*secured(str(scheduler)))
         return
-    with slurm_cluster(workers, dashboard) if scheduler else _local(workers, dashboard) as cluster:
+    with slurm_cluster(workers, dashboard) if scheduler else _local(workers, dashboard, lost) as cluster:
         link = cluster.dashboard_link if dashboard else None
         yield Link(cluster.scheduler_address, cluster.security, link, queued=bool(scheduler))
 
@@ -96,7 +103,7 @@ class Connection:
             threading.Event().wait(RETRY_SECONDS)
 
 
-def _local(workers: int | None, dashboard: bool) -> Any:
+def _local(workers: int | None, dashboard: bool, lost: Link | None) -> Any:
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
 
@@ -104,7 +111,8 @@ def _local(workers: int | None, dashboard: bool) -> Any:
         n_workers=workers or CPU_COUNT,
         threads_per_worker=1,  # our tasks hold the GIL
         host=LOOPBACK,
-        dashboard_address=ANY_PORT,
+        scheduler_port=urlsplit(lost.address).port if lost else 0,
+        dashboard_address=urlsplit(lost.dashboard).netloc if lost else ANY_PORT,
         worker_dashboard_address=ANY_PORT,
         scheduler_kwargs={"dashboard": dashboard},
         env=ONE_THREAD,

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
@@ -57,7 +57,9 @@ class Desk:
         self._threads = threading.Lock()
         self._processes = FileLock(ledger.database.path.with_name("ask.lock"), thread_local=False)
 
-    def ask(self, order: Order, key: str | None) -> list[Run]:
+    def ask(self, order: Order, key: str | None, plan: Callable[..., list[Offer]] | None = None) -> list[Run]:
+        """`plan` stands in for `offers`, so that a server can have them computed in another process."""
+        plan = plan or self.offers
         request = Request.of(key, "ask", order)
         arrived = self._ledger.read(lambda page: page.data_revision)
         reply = self._serve(order, request, [])  # a retry, or reactors that only want their open runs back
@@ -67,7 +69,7 @@ class Desk:
                 while (reply := self._serve(order, request, offers)) is None:
                     # More than once only if a reactor finished its run while we planned for the others.
                     wanted = len(order.reactors) - len(self._ledger.read(lambda page: _held(page, order)))
-                    offers = self._offers(wanted, order.pinned, arrived) if wanted else []
+                    offers = plan(wanted, order.pinned, arrived) if wanted else []
         return [Run.model_validate(run) for run in reply]
 
     @contextmanager
@@ -98,7 +100,8 @@ class Desk:
             return self._ledger.change(hand_out, request)
         return None
 
-    def _offers(self, count: int, pinned: dict[str, Any], arrived: int) -> list[Offer]:
+    def offers(self, count: int, pinned: dict[str, Any], arrived: int) -> list[Offer]:
+        """Proposals that know the data up to the revision `arrived`. Nothing is recorded."""
         from dod.planning.proposals import needs_model
 
         snapshot = self._ledger.snapshot()

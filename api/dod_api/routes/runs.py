@@ -1,10 +1,12 @@
 """What a reactor does: ask for a run, and report on it. A run's id may be a label with a slash in it."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from dod.planning.asking import Offer, Order
 from dod.records.run import Receipt, Run, State
 from dod.study import Study
 from dod_api.encoding import to_json
@@ -18,7 +20,13 @@ router = APIRouter(prefix="/v1/studies/{name}", tags=["runs"])
 @router.post("/proposals")
 async def ask(study: TheStudy, engine: TheEngine, key: TheKey, request: Ask | None = None) -> RunList:
     """The next runs. It answers when they are ready, which may take a fit."""
-    return RunList(runs=await engine.on_study(study, Study.ask, **dict(request or Ask()), key=key))
+
+    # Recorded here and only planned in the engine, where fits would prolong its hold on the ledger's lock.
+    def hand_out() -> list[Run]:
+        order = Order.checked(study.spec, **dict(request or Ask()))
+        return study.desk.ask(order, key, partial(engine.wait_on_study, study, _offers))
+
+    return RunList(runs=await engine.attend(hand_out))
 
 
 @router.post("/runs/{run_id:path}/measurements")
@@ -64,6 +72,10 @@ async def list_runs(
 def get_run(study: TheStudy, run_id: str) -> Run:
     """The run, with its measurements under `data`."""
     return study.run(run_id)
+
+
+def _offers(study: Study, *wanted: Any) -> list[Offer]:
+    return study.desk.offers(*wanted)
 
 
 def _runs(study: Study, states: list[State], silent: float | None) -> bytes:

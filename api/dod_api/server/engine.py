@@ -1,7 +1,7 @@
 """Fits and all other computing happen in a second process, the engine.
 
 A thread would not do: one that computes takes the GIL for 5 ms at every turn, and an upload needs dozens
-of turns. The server awaits the engine's replies, so a waiting call holds none of the server's threads.
+of turns. A call that waits for the engine holds none of the threads that uploads use.
 """
 
 import asyncio
@@ -18,6 +18,8 @@ from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from anyio import CapacityLimiter, to_thread
+
 from dod import parallel
 from dod.errors import DodError, StorageError
 from dod.study import Study
@@ -29,6 +31,8 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 MOST_CALLS = 256
+# Loaded before the first call. xarray would load dask.array beside a fit, where SciPy trips over half of it.
+MODULES = ["dod.models.model", "dod.planning.proposals", "xarray", "zarr", "dask.array"]
 
 
 class Engine:
@@ -38,23 +42,20 @@ class Engine:
         self._link = link
         self._child: Child | None = None
         self._waiting: dict[int, Future[bytes]] = {}
+        self._attended = 0
         self._numbers = itertools.count()
         self._sender = ThreadPoolExecutor(1)  # a pipe blocks when it is full
 
     @property
     def calls(self) -> int:
-        return len(self._waiting)
+        return len(self._waiting) + self._attended
 
     async def run(
         self, function: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         """`function(*args, **kwargs)`, computed in the engine with the cluster at hand."""
-        if self.calls >= MOST_CALLS:
-            raise StorageError(f"{MOST_CALLS} calls are waiting for the server already. Try again shortly.")
-        result, error = pickle.loads(await asyncio.wrap_future(self._post(function, args, kwargs)))
-        if error:
-            raise error
-        return result
+        self._check_room()
+        return _unpacked(await asyncio.wrap_future(self._post(function, args, kwargs)))
 
     async def on_study(
         self,
@@ -67,15 +68,33 @@ class Engine:
         """`function(study, ...)` on the engine's own copy of the study, which keeps the fitted model."""
         return await self.run(_with_study, study.folder, function, args, kwargs)
 
+    async def attend(self, function: Callable[[], Result]) -> Result:
+        """`function()` in this process, on a thread of its own, where it may `wait_on_study`."""
+        self._check_room()
+        self._attended += 1
+        try:
+            return await to_thread.run_sync(function, abandon_on_cancel=True, limiter=CapacityLimiter(1))
+        finally:
+            self._attended -= 1
+
+    def wait_on_study(self, study: Study, function: Callable[..., Result], /, *args: Any) -> Result:
+        """`on_study` for a thread."""
+        return _unpacked(self._post(_with_study, (study.folder, function, args, {}), {}).result())
+
     def warm_up(self) -> None:
         """Start the process and load the numerical code now, rather than during the first reactor's call."""
-        self._post(_load, (), {})
+        self._sender.submit(self._started)
 
     def close(self) -> None:
         self._sender.shutdown(wait=False, cancel_futures=True)
         if self._child:
             self._child.process.kill()
             self._child.process.join()
+        self._fail(list(self._waiting))
+
+    def _check_room(self) -> None:
+        if self.calls >= MOST_CALLS:
+            raise StorageError(f"{MOST_CALLS} calls are waiting for the server already. Try again shortly.")
 
     def _post(self, *call: Any) -> Future[bytes]:
         number, message = next(self._numbers), pickle.dumps(call)
@@ -88,12 +107,15 @@ class Engine:
         if number not in self._waiting:  # its caller has already heard that the engine stopped
             return
         try:
-            if not self._child:
-                self._child = Child(_serve, self._link)
-                threading.Thread(target=self._receive, args=(self._child,), daemon=True).start()
-            self._child.pipe.send((number, call))
+            self._started().pipe.send((number, call))
         except OSError:
             self._fail([number])
+
+    def _started(self) -> Child:
+        if not self._child:
+            self._child = Child(_serve, self._link)
+            threading.Thread(target=self._receive, args=(self._child,), daemon=True).start()
+        return self._child
 
     def _receive(self, child: Child) -> None:
         with suppress(EOFError, OSError):
@@ -120,11 +142,6 @@ def cluster_threads() -> int:
     return parallel.threads(parallel.current_client())
 
 
-def _load() -> None:
-    for module in ("dod.models.model", "dod.planning.proposals", "dod.planning.stopping", "xarray", "zarr"):
-        import_module(module)
-
-
 def _with_study(folder: Path, function: Callable[..., Result], args: Any, kwargs: Any) -> Result:
     return function(open_study(folder), *args, **kwargs)
 
@@ -132,6 +149,8 @@ def _with_study(folder: Path, function: Callable[..., Result], args: Any, kwargs
 def _serve(pipe: Pipe, link: Link | None) -> None:
     """The engine's main loop: a thread for each call, so that one study's fit does not stop another's."""
     sys.setswitchinterval(0.001)  # a thread that holds the ledger's write lock must get its turns quickly
+    for module in MODULES:
+        import_module(module)
     connection = Connection(link) if link else None
     sending = threading.Lock()
 
@@ -145,6 +164,13 @@ def _serve(pipe: Pipe, link: Link | None) -> None:
     with parallel.one_thread(), suppress(EOFError, OSError):
         while True:
             threads.submit(answer, *pipe.recv())
+
+
+def _unpacked(outcome: bytes) -> Any:
+    result, error = pickle.loads(outcome)
+    if error:
+        raise error
+    return result
 
 
 def _outcome(call: bytes) -> bytes:
