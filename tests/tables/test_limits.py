@@ -1,11 +1,14 @@
 import io
+from functools import partial
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
-from dod.errors import LimitError
+from dod.errors import InputError, LimitError
 from dod.storage.tables import Upload, read_runs, read_table
 from dod.storage.tables.limits import LIMITS
 
@@ -42,6 +45,54 @@ def test_sizes_packed_and_unpacked(monkeypatch, tmp_path):
     (tmp_path / "t.csv").write_bytes(b"1" * 5001)
     with pytest.raises(LimitError, match="5,001 bytes"):
         read_table(tmp_path / "t.csv")
+
+
+def repeated_in_a_workbook(text, rows, declared=None):
+    book, content, changed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    book.save(content)
+    cells = "".join(
+        f'<row r="{i}"><c r="A{i}" t="s"><v>{min(i - 1, 1)}</v></c></row>' for i in range(1, rows + 2)
+    )
+    strings = "".join(f"<si><t>{each}</t></si>" for each in ("note", text, "unused" * 2000))
+    parts = {
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{cells}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f"<sst>{strings}</sst>",
+    }
+    with ZipFile(content) as old, ZipFile(changed, "w", ZIP_DEFLATED) as new:
+        for member, xml in ({name: old.read(name) for name in old.namelist()} | parts).items():
+            new.writestr(member, xml)
+        if declared:
+            new.getinfo("xl/sharedStrings.xml").file_size = declared
+    return changed.getvalue()
+
+
+def repeated_in_parquet(text, rows, schema=False, **options):
+    column, content = pa.DictionaryArray.from_arrays([0] * rows, [text]), io.BytesIO()
+    table = pa.table({"note": column.dictionary_decode() if options else column})
+    pyarrow.parquet.write_table(table, content, store_schema=schema, **options)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        repeated_in_a_workbook,
+        repeated_in_parquet,
+        partial(repeated_in_parquet, schema=True),
+        partial(repeated_in_parquet, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"),
+    ],
+    ids=["shared strings", "dictionary", "category", "prefixes"],
+)
+def test_a_text_that_is_stored_once_counts_for_every_cell(monkeypatch, write):
+    monkeypatch.setitem(LIMITS, "bytes when unpacked", 500_000)
+    assert read_table(Upload("t", write("short", 1000))).frame["note"].tolist() == ["short"] * 1000
+    with pytest.raises(LimitError, match="when unpacked"):
+        read_table(Upload("t", write("x" * 1000, 1000)))
+
+
+def test_a_workbook_cannot_hold_more_than_it_declares():
+    with pytest.raises(InputError, match="damaged"):
+        read_table(Upload("t", repeated_in_a_workbook("x" * 1000, 3, declared=10)))
 
 
 def test_too_many_runs():

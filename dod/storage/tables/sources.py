@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dod.errors import DodError, InputError
 from dod.storage.tables.delimited import read_delimited
@@ -22,6 +24,7 @@ from dod.storage.tables.upload import Upload
 from dod.storage.tables.workbook import read_workbook, read_xlsx
 
 RUNS_IN_ARCHIVE = "runs.csv"  # of an exported cube
+MEASURED_BYTES = 200_000_000
 
 Source: TypeAlias = str | os.PathLike[str] | Upload | pd.DataFrame | Mapping[str, Any]
 
@@ -108,14 +111,48 @@ def _read_parquet(name: str, content: bytes) -> pd.DataFrame:
     check_shape(name, about.num_rows, about.num_columns)
     unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     check_limit(name, "bytes when unpacked", unpacked)
+    for index in range(about.num_columns):
+        for size in _text_sizes(name, file, index):
+            unpacked += size
+            check_limit(name, "bytes when unpacked", unpacked)
     return file.read().to_pandas()
+
+
+def _text_sizes(name: str, file: Any, index: int) -> Iterator[int]:
+    """Parquet stores a repeated text once. So a column is measured first, a safe number of rows at a time."""
+    column = file.schema.column(index)
+    for group in range(file.num_row_groups):
+        chunk = file.metadata.row_group(group).column(index)
+        check_limit(name, "cells", chunk.num_values * file.metadata.num_columns)  # lists have several a row
+        if column.physical_type.endswith("BYTE_ARRAY"):
+            longest = chunk.total_uncompressed_size * (chunk.num_values if column.max_repetition_level else 1)
+            check_limit(name, "bytes when unpacked", longest)
+            rows = max(1, MEASURED_BYTES // max(1, longest))
+            batches = file.iter_batches(rows, [group], [column.path], use_threads=False)
+            yield from map(_text_size, batches)
+
+
+def _text_size(batch: pa.RecordBatch) -> int:
+    size = batch.get_total_buffer_size()
+    if batch.num_columns and pa.types.is_dictionary((labels := batch[0]).type):  # a pandas category
+        size = pc.sum(pc.binary_length(labels.dictionary).take(labels.indices)).as_py() or 0
+    return size
 
 
 def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid]:
     with ZipFile(io.BytesIO(content)) as archive:
         check_limit(name, "bytes when unpacked", sum(member.file_size for member in archive.infolist()))
         if RUNS_IN_ARCHIVE in archive.namelist():
-            return [read_delimited(name, archive.read(RUNS_IN_ARCHIVE))]
+            return [read_delimited(name, _unpacked(archive, RUNS_IN_ARCHIVE))]
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{name} is an archive, but not an xlsx workbook. Save it as xlsx or CSV.")
-        return read_xlsx(name, content, archive, sheet)
+        return read_xlsx(name, {member: _unpacked(archive, member) for member in archive.namelist()}, sheet)
+
+
+def _unpacked(archive: ZipFile, member: str) -> bytes:
+    """No more than the archive declares, which is what was checked."""
+    about = archive.getinfo(member)
+    if about.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # the others unpack without a bound on memory
+        raise BadZipFile("it is packed by an unusual method")
+    with archive.open(about) as file:
+        return file.read(about.file_size)

@@ -3,7 +3,9 @@
 import io
 import re
 import warnings
+from collections import Counter
 from dataclasses import replace
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -16,16 +18,19 @@ from dod.storage.tables.notes import listed
 
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[0#.]+ ?%')
+_SHARED_CELL = re.compile(rb"""t\s*=\s*["']s["'](?:[^<>]{0,99}><v>(\d{1,9})</v></c>)?""")
 FORMAT_ROWS = 100
 
 
-def read_xlsx(name: str, content: bytes, archive: ZipFile, sheet: str | None) -> list[Grid]:
-    members = archive.namelist()
-    check_limit(
-        name, "cells", sum(_checked_cells(name, archive.read(m)) for m in members if "sheet" in m.lower())
-    )
+def read_xlsx(name: str, members: dict[str, bytes], sheet: str | None) -> list[Grid]:
+    sheets = [xml for xml in members.values() if b"sheetData" in xml]
+    check_limit(name, "cells", sum(_checked_cells(name, xml) for xml in sheets))
+    for member, xml in members.items():
+        if "sharedstrings" in member.lower() and xml:
+            check_limit(name, "bytes when unpacked", _shared_text(xml, sheets))
+    content = _packed(members)
     grids = read_workbook(name, content, sheet)
-    if "xl/styles.xml" in members and _PERCENT_STYLE.search(archive.read("xl/styles.xml")):
+    if _PERCENT_STYLE.search(members.get("xl/styles.xml", b"")):
         return _with_fractions(grids, content)
     return grids
 
@@ -76,6 +81,24 @@ def _checked_cells(name: str, xml: bytes) -> int:
             "Open the workbook in a spreadsheet program and save it."
         )
     return rows * columns
+
+
+def _shared_text(strings: bytes, sheets: list[bytes]) -> int:
+    """A workbook stores each text once, and Calamine copies it into every cell that shows it."""
+    uses = Counter(number for xml in sheets for number in _SHARED_CELL.findall(xml))
+    sizes = {
+        b"%d" % i: sum(map(len, text.itertext())) for i, text in enumerate(ElementTree.fromstring(strings))
+    }
+    longest = max(sizes.values(), default=0)
+    return sum(count * sizes.get(number, longest) for number, count in uses.items())
+
+
+def _packed(members: dict[str, bytes]) -> bytes:
+    """Calamine gets only what we have checked: it would unpack a member beyond its declared size."""
+    with ZipFile(content := io.BytesIO(), "w") as archive:
+        for member, xml in members.items():
+            archive.writestr(member, xml)
+    return content.getvalue()
 
 
 def _column_number(letters: bytes) -> int:
