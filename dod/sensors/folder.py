@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dod.errors import ConflictError, NotFoundError
+from dod.errors import ConflictError, NotFoundError, StorageError
 from dod.sensors.batches import Batch, Layout
 from dod.sensors.records import Summary
 from dod.storage import archive
@@ -61,7 +61,10 @@ def model_version(folder: Path) -> int:
 def read_cube(folder: Path) -> "xr.Dataset":
     import xarray as xr
 
-    return xr.load_dataset(folder / LOGS, engine="zarr")
+    cube = xr.open_zarr(folder / LOGS, chunks=None)
+    if (found := cube.attrs["format"]) > CUBE_FORMAT:
+        raise StorageError(f"{folder / LOGS} has format {found}, which this dod cannot read. Upgrade dod.")
+    return cube.load()
 
 
 def build_cube(batches: list[Batch], layout: Layout) -> "xr.Dataset":

@@ -20,7 +20,8 @@ def locked(tmp_path_factory):
 def test_with_a_token_every_route_but_health_needs_it(locked):
     described = locked.app.openapi()["paths"]
     routes = [(method, re.sub("{.*?}", "x", path)) for path in described for method in described[path]]
-    routes += [("get", path) for path in ("/", "/docs", "/openapi.json", "/static-offline-docs/favicon.png")]
+    undescribed = ["/", "/page/index.html", "/docs", "/openapi.json", "/static-offline-docs/favicon.png"]
+    routes += [("get", path) for path in (*undescribed, "/health/", "/health/%2e%2e/v1/jobs", "/nowhere")]
     for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic !"}):
         allowed = {
             path

@@ -2,6 +2,9 @@ import json
 import logging
 import shutil
 import sqlite3
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -120,6 +123,21 @@ def test_text_in_a_body_is_never_taken_for_a_path(http, run, spec, tmp_path):
     assert http.post(f"{run}/measurements", json={"data": str(tmp_path / "run.csv")}).status_code == 422
 
 
+def test_a_form_field_is_never_taken_for_a_path(http, spec, tmp_path):
+    (tmp_path / "spec.json").write_text(json.dumps(spec), encoding="utf-8")
+    (tmp_path / "run.csv").write_text("run,time,rate,温度,A mol/L\n1,0,0.5,30,1\n", encoding="utf-8")
+    table, path = {"table": (tmp_path / "run.csv").read_bytes()}, str(tmp_path / "run.csv")
+    form = {"name": spec["name"], "spec": json.dumps(str(tmp_path / "spec.json"))}
+    for reply in (
+        http.post("/v1/tables/studies", data=form, files=table),
+        http.post("/v1/tables/previews", data={"table": path}),
+        http.post("/v1/tables/previews", data={"conditions": path}, files=table),
+        http.post("/v1/jobs/compare", files={"table": (None, path), "request": (None, '{"target": "rate"}')}),
+        http.post("/v1/jobs/sweep", json={"sbml": path}),
+    ):
+        assert reply.status_code == 422, reply.request.url
+
+
 def test_a_newer_study_is_listed_with_its_fault_and_spoils_no_other(http, data, spec, path):
     dod.Study.create({**spec, "name": "newer"}, data / "newer").close()
     with closing(sqlite3.connect(data / "newer" / "ledger.sqlite")) as connection:
@@ -137,6 +155,42 @@ def test_a_backup_restored_while_serving_is_what_later_uploads_go_to(http, data,
     shutil.move(tmp_path / "copy", folder)
     http.post(f"{run}/measurements", json={"data": {"time": [2], "A mol/L": [2]}})
     assert dod.Study.open(folder).runs()[0].data["time"] == [2]
+
+
+def test_a_silent_reactor_holds_nobody_up_and_may_still_report(client, spec):
+    study = client.create(spec)
+    lost, other = study.ask(reactors=["R1", "R2"])
+    study.tell(other.id, {"time": [1], "A mol/L": [1]}, done=True)
+    assert [run.id for run in study.silent(0)] == [lost.id]
+    assert study.ask(reactors=["R2"])[0].conditions != lost.conditions
+    study.cancel(lost.id)
+    assert study.ask(reactors=["R1"])[0].id != lost.id
+    assert study.tell(lost.id, {"time": [1], "A mol/L": [2]}, done=True).state == "done"
+
+
+def test_commands_ask_and_back_up_while_the_server_asks_and_records(client, data, spec, tmp_path):
+    study = client.create({**spec, "design": {"size": 500}, "stop": {"max_runs": 1000}})
+    folder, (first,) = data / spec["name"], study.ask()
+
+    def command(*words):
+        return subprocess.run(
+            [sys.executable, "-m", "dod_api", *words], capture_output=True, check=True
+        ).stdout
+
+    served, count = [first], 0
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(command, "ask", folder, "-n", "3", "--json")
+        copied = pool.submit(command, "backup", folder, tmp_path / "copy")
+        while not copied.done():
+            study.tell(first.id, {"time": [count], "A mol/L": [count]})
+            count += 1
+            served += study.ask() if count % 10 == 0 else []
+            time.sleep(0.02)
+    ids = [run.id for run in served] + [run["id"] for run in json.loads(asked.result())["runs"]]
+    assert sorted(ids) == sorted(run.id for run in study.runs())
+    assert study.run(first.id).data["A mol/L"] == list(range(count))
+    kept = dod.Study.open(tmp_path / "copy").run(first.id).data["A mol/L"]
+    assert kept == list(range(len(kept)))
 
 
 def test_the_cube_follows_the_ledger_unasked(http, data, spec, run):

@@ -2,51 +2,52 @@
 
 import signal
 import socket
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
 import httpx
 import psutil
 import pytest
 from filelock import FileLock
 
+from benchmarks.lab import served
+from dod import StorageError
 from dod_api import Client
 from dod_api.demo import serving
 from tests.waiting import alive, until
-
-
-@contextmanager
-def served(data, *options):
-    command = [sys.executable, "-m", "dod_api", "serve", "--data", data, "--port", "0", *options]
-    server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
-    try:
-        yield server, server.stdout.readline().split()[-1]
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            server.kill()
-        server.communicate()
 
 
 def waiting(url):
     return float(httpx.get(f"{url}/metrics").text.partition("\ndod_engine_calls ")[2].split()[0])
 
 
+def kill_the_scheduler_and_see_it_return(server, url):
+    (host,) = (child for child in server.children() if child.children())
+    cluster = [host, *host.children()]
+    assert all(process.nice() > server.nice() or server.nice() == 19 for process in cluster)
+    host.kill()
+    until(lambda: not any(map(alive, cluster)))
+    until(lambda: httpx.get(f"{url}/v1/cluster", timeout=60).json()["threads"] == 1)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-@pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_it_stays_on_loopback_and_leaves_no_process_behind(tmp_path, stop):
     with served(tmp_path, "--workers", "1") as (server, url):
         until(lambda: httpx.get(f"{url}/v1/cluster", timeout=60).json()["threads"] == 1)
         dashboard = httpx.get(f"{url}/v1/cluster").json()["dashboard"]
         assert next(line for line in server.stdout if "Dask" in line) == f"Dask dashboard: {dashboard}\n"
+        if stop == "SIGTERM":
+            kill_the_scheduler_and_see_it_return(server, url)
         family = [server, *server.children(recursive=True)]
         assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {
             "127.0.0.1"
         }
-        server.send_signal(getattr(signal, stop))
-        assert server.wait() == (0 if stop == "SIGTERM" else -9)
+        for process in family if stop == "SIGINT" else [server]:  # a terminal sends Ctrl-C to them all
+            process.send_signal(getattr(signal, stop))
+        assert server.wait() == (-9 if stop == "SIGKILL" else 0)
         until(lambda: not any(map(alive, family)))
 
 
@@ -60,6 +61,28 @@ def test_asks_and_uploads_outlast_a_dead_scheduler_and_a_killed_engine(tmp_path,
             assert "fallback" not in carry_out(study, 4)[0].reason
             assert study.status().error < 0.5
             assert httpx.get(f"{url}/v1/cluster").json()["threads"] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on another process's files")
+def test_a_full_disk_refuses_uploads_and_asks_until_there_is_room(tmp_path, spec):
+    with served(tmp_path, "--workers", "0") as (server, url):
+        study = Client(url, patience=0).create(spec)
+        (run,) = study.ask()
+        study.tell(run.id, {"time": [0], "A mol/L": [0]})
+        calls = [
+            lambda: study.tell(run.id, {"time": [1], "A mol/L": [1]}, key="k"),
+            lambda: study.ask(key="k"),
+        ]
+        roomy = server.rlimit(psutil.RLIMIT_FSIZE)
+        server.rlimit(psutil.RLIMIT_FSIZE, (1, roomy[1]))  # every write fails, the log's too
+        for call in calls:
+            with pytest.raises(StorageError, match="Nothing was changed.*free space"):
+                call()
+        assert [run.data["time"] for run in study.runs()] == [[0]]
+        server.rlimit(psutil.RLIMIT_FSIZE, roomy)
+        for call in calls:
+            call()
+        assert [run.data["time"] for run in study.runs()] == [[0, 1], []]
 
 
 def test_a_call_that_waits_when_the_server_stops_is_told_to_retry(tmp_path, spec):
