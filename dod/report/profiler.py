@@ -15,7 +15,7 @@ from dod.report.parts import Chart, Dial, Profile
 from dod.spec import Spec
 from dod.spec.profiles import corner_times
 
-TIMES = 33
+TIMES = 29
 USUAL_RESPONSES = 4
 TRACE_POINTS = 90  # shared among the dials: every one costs time while a slider is moving
 
@@ -58,6 +58,7 @@ def profile(
     time: float | None = None,
     noise: bool = False,
     pinned: Mapping[str, Any] | None = None,
+    traced: bool = True,
 ) -> Profile:
     """The dials trace the first response at `time`. Under constraints, others give way to `moved`."""
     spec, region = model.spec, model.spec.region
@@ -69,7 +70,7 @@ def profile(
         charts = [predicted(model, name, x, when.item(), noise) for name in responses]
         for name, chart in zip(responses, charts, strict=True) if pinned else ():
             _add_pinned(chart, model.responses[name], region.encode([pinned]))
-        dials = _dials(model, responses[0], x, when, noise)
+        dials = _dials(model, responses[0], x, when, noise) if traced else []
     return Profile(
         conditions=region.decode(x)[0],
         feasible=region.feasible(x)[0],

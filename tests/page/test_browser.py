@@ -142,6 +142,9 @@ def test_the_curves_follow_the_keyboard_and_wait_for_no_fit(page, visit, odd, st
     press(page, "Pin to compare")
     drawn = page.locator(".plot").first.locator(".scatterlayer .trace").nth(2).inner_html()
 
+    trace = page.locator(".sweep .line").nth(1)
+    traced = trace.get_attribute("d")
+
     for run in study.runs()[1:]:
         study.tell(run.id, state="excluded")  # a new fit would know nothing of temperature
     page.get_by_role("slider", name="温度").press("Home")
@@ -149,6 +152,7 @@ def test_the_curves_follow_the_keyboard_and_wait_for_no_fit(page, visit, odd, st
     assert curve(page)[1][-1] == pytest.approx(1 - np.exp(-4 / 3), abs=0.04)
     assert curve(page, "pinned")[1][-1] == pytest.approx(hot[-1])
     assert page.locator(".plot").first.locator(".scatterlayer .trace").nth(2).inner_html() != drawn
+    expect(trace).not_to_have_attribute("d", traced)
     expect(page.get_by_role("button", name="Update")).to_be_visible()
 
 

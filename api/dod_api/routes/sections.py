@@ -39,6 +39,7 @@ class ProfileRequest(Request):
     moved: str | None = Field(None, description="The factor to which others give way, under constraints.")
     pinned: Settings | None = Field(None, description="Conditions to compare with.")
     noise: bool = Field(False, description="The band for a new measured run, rather than for the true curve.")
+    traced: bool = Field(True, description="If not, the dials are left out, which is quicker.")
     fresh: bool = Field(True, description="If not, the last model answers without waiting for a fit.")
 
 

@@ -9,6 +9,8 @@ import { label } from "../lib/words.js";
 import { dial, slider } from "./dial.js";
 
 const MOST_SHOWN = 6;
+const QUICK_MS = 40; // if the server takes longer, the dials' traces wait until the slider rests
+const REST_MS = 200;
 
 export function profiler(study) {
   const content = study.modelled(async () => {
@@ -22,6 +24,7 @@ export function profiler(study) {
 class Profiler {
   constructor(study, first) {
     this.study = study;
+    this.quick = true;
     this.request = { conditions: first.conditions, responses: first.responses, fresh: false };
     this.dials = first.dials.map((described) => dial(described, (value) => this.move(described, value)));
     this.charts = h("div.charts");
@@ -90,14 +93,17 @@ class Profiler {
   }
 
   /** One call at a time. Whatever changes meanwhile goes into the next, so a slow server builds no queue. */
-  async ask(changes) {
-    this.request = { ...this.request, ...changes };
+  async ask(changes, traced = this.quick) {
+    this.request = { ...this.request, ...changes, traced };
+    clearTimeout(this.resting);
     if (this.element.ariaBusy === "true") return;
     this.element.ariaBusy = "true";
     for (let sent; sent !== this.request;) {
       sent = this.request;
       try {
+        const start = performance.now();
         const profile = await compute(this.study.path("profile"), sent);
+        if (sent.traced) this.quick = performance.now() - start < QUICK_MS;
         await this.draw(profile);
         if (sent === this.request) this.settle(profile.conditions);
       } catch (error) {
@@ -108,6 +114,8 @@ class Profiler {
     }
     this.tick();
     this.element.ariaBusy = "false";
+    if (!this.request.traced)
+      this.resting = setTimeout(() => this.element.isConnected && this.ask({}, true), REST_MS);
   }
 
   /** Constraints may have moved the other factors. */
