@@ -103,7 +103,7 @@ def test_serve_explains_what_stops_it(run, url, study):
 def test_the_demo_reaches_its_accuracy_and_spares_an_earlier_study(run, study):
     result = json.loads(run("demo", "--out", "here", "--json"))
     assert (result["study"], study.runs()) == ("here-2", [])
-    assert "depends most on" in Path(result["report"]).read_text(encoding="utf-8")
+    assert "depends most on" in (dod.Study.open("here-2").folder / "report.html").read_text("utf-8")
     assert result["status"]["reason"] == "accuracy"
     assert result["true_error"] < 1.5 * result["status"]["accuracy"]
     assert {run.reactor for run in dod.Study.open("here-2").runs()} == {f"R{n}" for n in range(1, 9)}
