@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from dod.arrays import Array
 from dod.designs.folds import folds_from
 from dod.errors import InputError
+from dod.estimators import checked
 from dod.pls.core import divide
 from dod.pls.table import Holdout
 
@@ -45,7 +46,7 @@ class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEs
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         if not isinstance(self._most_components, Integral) or self._most_components < 1:
             raise InputError(f"The number of components must be 1 or more, not {self._most_components!r}.")
-        inputs, targets = self._checked(X, y, multi_output=True, y_numeric=True)
+        inputs, targets = checked(self, X, y, multi_output=True, y_numeric=True)
         self.single_target_ = targets.ndim == 1
         targets = np.asarray(targets, dtype=float).reshape(len(inputs), -1)
         self.n_samples_ = len(inputs)
@@ -103,13 +104,7 @@ class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEs
         if plain and X.shape[1:] == (getattr(self, "n_features_in_", 0),) and X.size and np.isfinite(X).all():
             return X
         check_is_fitted(self)
-        return self._checked(X, reset=False)
-
-    def _checked(self, *data: ArrayLike, **options: Any) -> Any:
-        try:
-            return validate_data(self, *data, dtype=np.float64, **options)
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        return checked(self, X, reset=False)
 
     def _folds(self, inputs: Array, targets: Array, groups: ArrayLike | None) -> list[Holdout]:
         """The rows that each fold holds out. None at all if there is only one row or group."""

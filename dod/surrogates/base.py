@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from dod.arrays import Array
 from dod.designs.folds import Fold, folds_from, thin
 from dod.errors import InputError
+from dod.estimators import checked
 from dod.parallel import one_thread
 from dod.spec.names import unknown
 from dod.surrogates.scaling import mean_and_scale
@@ -44,14 +45,6 @@ class Surrogate(RegressorMixin, BaseEstimator):
 
     def _predict(self, x: Array) -> Array:
         raise NotImplementedError
-
-
-def checked(estimator: BaseEstimator, *data: Any, **options: Any) -> Any:
-    """scikit-learn's check of X, or of X and y, with its complaint as an `InputError`."""
-    try:
-        return validate_data(estimator, *data, dtype=np.float64, **options)
-    except ValueError as error:
-        raise InputError(str(error)) from error
 
 
 def require_range(estimator: BaseEstimator, low: float, high: float, *names: str) -> None:

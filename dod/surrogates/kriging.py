@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
+from dod.estimators import checked
 from dod.parallel import one_thread
 from dod.surrogates.gaussian.kernels import KERNELS
 from dod.surrogates.gaussian.search import fit_process
@@ -35,7 +36,7 @@ class Kriging(RegressorMixin, BaseEstimator):
         for name, choices in (("kernel", ["auto", *KERNELS]), ("trend", list(DEGREES))):
             if getattr(self, name) not in choices:
                 raise InputError(f"Kriging has no {name} {getattr(self, name)!r}. Use one of {choices}.")
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        X, y = checked(self, X, y, y_numeric=True)
         if len(y) > MAX_ROWS:
             raise LimitError(f"Kriging takes up to {MAX_ROWS:,} rows, not {len(y):,}. Fit it to a subset.")
         kernels = ("gaussian", "matern52") if self.kernel == "auto" else (self.kernel,)
@@ -69,4 +70,4 @@ class Kriging(RegressorMixin, BaseEstimator):
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return checked(self, X, reset=False)

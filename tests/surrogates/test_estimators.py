@@ -157,3 +157,9 @@ def test_climbing_follows_a_diagonal_valley():
 def test_the_package_loads_without_scikit_learn():
     code = "import sys, dod.surrogates, dod.comparison.result; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("kind", [*map(surrogate_class, SURROGATES), Forest])
+def test_a_gap_in_the_inputs_is_an_input_error(kind):
+    with pytest.raises(InputError, match="NaN"):
+        kind().fit([[0.0], [np.nan], [2.0]], [0.0, 1.0, 2.0])

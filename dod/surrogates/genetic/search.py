@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from dod.arrays import Array
 from dod.designs.folds import Fold, folds_from
 from dod.errors import InputError
+from dod.estimators import checked
 from dod.parallel import report
-from dod.surrogates.base import checked, require_range
+from dod.surrogates.base import require_range
 from dod.surrogates.genetic.algorithm import evolve
 from dod.surrogates.genetic.genes import SettingsGenome
 from dod.surrogates.genetic.race import Course, Race, Trial

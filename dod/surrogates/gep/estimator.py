@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from dod.arrays import Array
 from dod.designs.folds import thin
 from dod.errors import InputError
+from dod.estimators import checked
 from dod.parallel import report, run_tasks
 from dod.spec.formula import parse, quote
-from dod.surrogates.base import checked, require_choice, require_range
+from dod.surrogates.base import require_choice, require_range
 from dod.surrogates.genetic.algorithm import Generation, evolve
 from dod.surrogates.gep.expression import Rows
 from dod.surrogates.gep.genome import FormulaGenome
