@@ -10,19 +10,7 @@ calibration/     measurements -> constants
 example.py       a network of ten species
 """
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from dod.kinetics.network import Network
-
-if TYPE_CHECKING:
-    from dod.kinetics.sweeps.cube import sweep
-
-__all__ = ["Network", "sweep"]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "sweep":  # on first use, so that a single simulation does not wait for its imports
-        from dod.kinetics.sweeps.cube import sweep
-
-        return sweep
-    raise AttributeError(f"module 'dod.kinetics' has no attribute {name!r}")
+# The names in __init__.pyi load on first use: a single simulation does not wait for what sweeps need.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
