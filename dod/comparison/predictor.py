@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dod.arrays import Array
+from dod.arrays import Array, with_nulls
 from dod.comparison.columns import Column, encode, gap_notes
 from dod.comparison.result import Predictions
 from dod.errors import InputError
@@ -30,7 +30,7 @@ class Predictor:
         table = source if isinstance(source, Table) else read_table(source)
         values = self.estimator.predict(encode(self.columns, table))
         read = [column.read(table) for column in self.columns]
-        known = np.isfinite(values) & np.any([np.isfinite(features[:, 0]) for features in read], axis=0)
+        known = np.any([np.isfinite(features[:, 0]) for features in read], axis=0)
         beyond = np.any([*map(_beyond, self.columns, read)], axis=0)
         notes = table.notes + gap_notes(self.columns, table, np.arange(len(values)))
         if beyond.any():
@@ -41,7 +41,7 @@ class Predictor:
         return Predictions(
             target=self.target,
             model=self.name,
-            values=np.where(known, values, np.array(None)).tolist(),
+            values=with_nulls(np.where(known, values, np.nan)),
             outside=np.flatnonzero(beyond).tolist(),
             notes=notes,
         )

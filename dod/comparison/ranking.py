@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dod import surrogates
-from dod.arrays import Array
+from dod.arrays import Array, with_nulls
 from dod.comparison.accuracy import measure
 from dod.comparison.columns import encode, gap_notes
 from dod.comparison.contenders import Training, chosen_settings, entrants, row_limit
@@ -93,8 +93,7 @@ def _entry(runner: Runner, contest: Contest, parts: Parts, features: list[str]) 
 
 
 def _listed(values: Array) -> list[Any]:
-    kept = values[thin(np.arange(len(values)), _LISTED_ROWS)]
-    return np.where(np.isfinite(kept), kept, np.array(None)).tolist()
+    return with_nulls(values[thin(np.arange(len(values)), _LISTED_ROWS)])
 
 
 def _remarks(entries: list[Entry], rows: int) -> list[str]:

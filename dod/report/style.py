@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dod.arrays import Array
+from dod.arrays import Array, with_nulls
 from dod.report.parts import Chart
 from dod.report.words import escaped, label
 from dod.spec import Spec
@@ -138,10 +138,7 @@ def joined(curves: Iterable[Array]) -> Array:
 
 def plain(values: Any) -> list[Any]:
     """Lists for JSON, with null for a gap."""
-    array = np.asarray(values, dtype=float)
-    cells = array.astype(object)
-    cells[~np.isfinite(array)] = None
-    return cells.tolist()
+    return with_nulls(np.asarray(values, dtype=float))
 
 
 def _trace(x: Any, y: Any, name: str) -> Json:
