@@ -12,7 +12,7 @@ from dod.parallel import one_thread
 from dod.planning.box import Boxes
 from dod.planning.draws import Draws
 from dod.planning.goal import Aim, read_goal
-from dod.planning.hazard import TOO_RISKY, Hazard
+from dod.planning.hazard import TOO_RISKY
 from dod.planning.search import Search, column_names, round_codes
 from dod.records.decisions import Box, DesignSpace
 from dod.records.run import Run
@@ -96,14 +96,13 @@ class _Space:
         )
         self.aim.require(model)
         self.model, self.level, self.region = model, level, spec.region
-        self.search = Search(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
+        self.search = Search.of(spec, runs)
         self.grid = np.union1d(self.aim.grid(21), [end_time or spec.time.end])
         self.times = self.grid if self.aim.whole_curve or end_time else self.aim.times()
         self.free_end = self.aim.free_end and end_time is None
         self.stop = int(np.searchsorted(self.times, end_time)) if end_time else len(self.times) - 1
-        self.draws = Draws(
-            2 * int(max(256, 5 / (1 - level))), new_batch=True
-        )  # ten or more fail at the level
+        # So many that ten or more fail at the level.
+        self.draws = Draws(2 * int(max(256, 5 / (1 - level))), new_batch=True)
 
     def chance(self, x: Array, times: Array, stops: Sequence[int]) -> Array:
         """(n, s). It is 0 where a run is likely to be infeasible."""

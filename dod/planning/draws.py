@@ -20,9 +20,7 @@ class Draws:
     """Unless `joint`, every point gets the same random numbers, so outcomes change smoothly with it."""
 
     count: int
-    rough: bool = (
-        False  # departures from the mean are drawn at a few times only, which is enough for a search
-    )
+    rough: bool = False  # departures from the mean at a few times only, which is enough for a search
     joint: bool = False
     new_batch: bool = False  # with the variation from run to run
 

@@ -11,7 +11,6 @@ from dod.errors import ConflictError, InputError
 from dod.parallel import one_thread
 from dod.planning.draws import Draws
 from dod.planning.goal import FINE_TIMES, WORST, Aim, Outcomes, read_goal
-from dod.planning.hazard import Hazard
 from dod.planning.search import Search
 from dod.planning.seeking import CAUTION, Merit
 from dod.records.decisions import Best, Estimate, Recipe
@@ -36,7 +35,7 @@ def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> B
         raise InputError("This study has no goal. Give one, such as {'maximize': ['product(10)']}.")
     aim = Aim(spec, read_goal(goal or spec.goal))
     aim.require(model)
-    search = Search(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
+    search = Search.of(spec, runs)
     tried = spec.region.encode([run.actual for run in runs if run.state == "done"])
     with one_thread():
         finder = _Finder(model, aim, search, np.vstack([search.pool(POOL), search.allowed(tried)]))

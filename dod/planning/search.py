@@ -1,15 +1,16 @@
 """Looking for good points among those that may be run: feasible, pinned as asked, and not likely to fail."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from dod.arrays import Array
 from dod.planning.hazard import TOO_RISKY, Hazard
-from dod.spec import Factor, Region
+from dod.records.run import Run
+from dod.spec import Factor, Region, Spec
 
 PARENTS = 12
 CHILDREN = 96
@@ -23,6 +24,11 @@ class Search:
     rng: np.random.Generator
     pinned: Mapping[str, Any] = field(default_factory=dict)
     avoid: frozenset[bytes] = frozenset()  # the `keys` of points that have been run
+
+    @classmethod
+    def of(cls, spec: Spec, runs: Sequence[Run]) -> Self:
+        """Over the whole region, tried points included, and the same each time."""
+        return cls(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
 
     def pool(self, count: int) -> Array:
         """Up to `count` points in random order: inside the region, on its faces and at its corners.
@@ -65,9 +71,8 @@ class Search:
         """Differences between parents follow ridges; changing few columns keeps the rest on bounds."""
         one, two, three = parents[(len(parents) * self.rng.random((3, CHILDREN)) ** 2).astype(int)]
         changed = self.rng.random(one.shape) < np.maximum(self.rng.random((CHILDREN, 1)), 1 / one.shape[1])
-        steps = np.where(
-            self.rng.random(one.shape) < 0.3 / one.shape[1], 0.5, step
-        )  # a jump to another level
+        jumps = self.rng.random(one.shape) < 0.3 / one.shape[1]  # to another level
+        steps = np.where(jumps, 0.5, step)
         noise = changed * steps * self.rng.standard_normal(one.shape)
         noise[::2] = noise[::2] @ _smoothing(self.region)
         return one + noise + self.rng.random((CHILDREN, 1)) * (two - three)

@@ -13,7 +13,6 @@ from dod.arrays import Array
 from dod.designs.space_filling import squared_distances
 from dod.planning.draws import Draws
 from dod.planning.goal import WORST, Aim, Outcomes
-from dod.planning.hazard import Hazard
 from dod.planning.search import Search
 from dod.records.run import Run
 from dod.spec import Region, Spec
@@ -87,7 +86,7 @@ def expected_regret(spec: Spec, runs: Sequence[Run], model: "Model") -> float | 
     tried = spec.region.encode([run.actual for run in runs if run.state == "done"])
     if not (aim and len(tried) and len(aim.objectives) == 1 and set(aim.responses) <= set(model.responses)):
         return None
-    search = Search(spec.region, Hazard(spec.region, runs), np.random.default_rng(spec.seed))
+    search = Search.of(spec, runs)
     _, untried, so_far = _contest(model, aim, search, search.pool(POOL), tried)
     leader = so_far[:, so_far.mean(axis=0).argmax()]
     return float((untried.max(axis=1) - leader).clip(0).mean()) if leader.mean() > 0 else 1.0

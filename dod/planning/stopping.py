@@ -12,7 +12,7 @@ from dod.models import Model, ResponseModel
 from dod.models.thinning import evenly
 from dod.parallel import one_thread
 from dod.planning.seeking import expected_regret
-from dod.records.run import Run
+from dod.records.run import Run, State
 from dod.records.status import Reason, ResponseStatus, Status
 from dod.spec import Spec
 
@@ -21,7 +21,7 @@ POINTS, TIMES = 192, 8  # over which the error is averaged
 LEFT_OUT_ALLOWANCE = 3
 NOISY = 0.6  # noise limits a study once this share of its error remains at the conditions already tried
 GOAL_SHARE = 0.2  # of the accuracy: how near the optimum is near enough, on the range of the objective
-SPENT = ("done", "infeasible", "excluded")
+SPENT: tuple[State, ...] = ("done", "infeasible", "excluded")
 STOPS = ("accuracy", "goal", "noise", "max_runs")
 
 
