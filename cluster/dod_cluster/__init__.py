@@ -1,0 +1,9 @@
+"""Start or join a Dask cluster, and run long work as jobs.
+
+clusters.py   a cluster on this machine, through slurm.py, or elsewhere; addresses.py says when it needs TLS
+host.py       the server's cluster, in a process of its own
+children.py   processes that never outlive their parent
+folder.py     the data folder of studies, sensors and jobs
+jobs/         recording, running and resuming jobs
+kinds/        what a job can do, a module for each
+"""

@@ -18,7 +18,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError, NotFoundError, StorageError
-from dod.storage.database import flush
+from dod.storage.database import replacing
 
 Kind = TypeVar("Kind")
 
@@ -72,13 +72,8 @@ def save(content: Any, path: str | Path) -> None:
     path, data = Path(path), to_bytes(content)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(path, draft):
             draft.write_bytes(data)
-            flush(draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 

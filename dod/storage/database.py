@@ -57,16 +57,8 @@ class Database:
     def backup(self, path: Path) -> None:
         """A consistent copy, taken while others write. It appears whole or not at all."""
         draft = path.with_suffix(".partial")
-        with storage_errors(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.unlink(missing_ok=True)
-            try:
-                with self._connection() as connection:
-                    connection.execute("VACUUM INTO ?", [str(draft.absolute())])
-                flush(draft)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        with storage_errors(path), replacing(path, draft), self._connection() as connection:
+            connection.execute("VACUUM INTO ?", [str(draft.absolute())])
 
     def close(self) -> None:
         """Let go of the file, which Windows needs before it can be moved. Using it again reopens it."""
@@ -155,6 +147,19 @@ def storage_errors(path: Path) -> Iterator[None]:
         damaged = type(error) is sqlite3.DatabaseError
         remedy = "Restore it from a backup" if damaged else "Check the disk's free space and permissions"
         raise StorageError(f"Cannot use {path}: {error}. Nothing was changed. {remedy}.") from error
+
+
+@contextmanager
+def replacing(path: Path, draft: Path) -> Iterator[None]:
+    """The block writes the file `draft`. If it ends well, that takes the place of `path` whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft.unlink(missing_ok=True)  # after a crash
+    try:
+        yield
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def flush(path: Path) -> None:
