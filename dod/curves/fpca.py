@@ -88,9 +88,8 @@ def fpca(observations: Observations, most_knots: int = MOST_KNOTS, lighter: floa
         coefficients, uncertainty = complete(observations, smoothed)
     else:
         coefficients, uncertainty = smoothed.coefficients, smoothed.coefficient_noise()
-    root = np.linalg.cholesky(
-        smoothed.basis.inner_products
-    )  # dot products of coefficients @ root are integrals
+    # Dot products of coefficients @ root are integrals.
+    root = np.linalg.cholesky(smoothed.basis.inner_products)
     mean = coefficients.mean(axis=0)
     deviations = (coefficients - mean) @ root
     if np.ptp(coefficients, axis=0).max() <= 1e-10 * np.abs(mean).max():  # identical but for rounding
@@ -100,9 +99,8 @@ def fpca(observations: Observations, most_knots: int = MOST_KNOTS, lighter: floa
         covariance += root.T @ uncertainty.mean(axis=0) @ root
     eigenvalues, vectors = np.linalg.eigh(covariance)
     eigenvalues, vectors = np.maximum(eigenvalues[::-1], 0), vectors[:, ::-1]
-    vectors = vectors * np.where(
-        root.sum(axis=0) @ vectors < 0, -1, 1
-    )  # each component's integral is positive
+    # Each component's integral is positive.
+    vectors = vectors * np.where(root.sum(axis=0) @ vectors < 0, -1, 1)
     scores, scoring = deviations @ vectors, root @ vectors
     variances = np.broadcast_to(np.maximum((uncertainty @ scoring * scoring).sum(axis=1), 0), scores.shape)
     components = np.linalg.solve(root.T, vectors).T

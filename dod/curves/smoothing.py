@@ -67,9 +67,8 @@ def _stiffness(observations: Observations, basis: Basis) -> Array:
     if observations.share_times:
         return np.ones((1, len(lengths)))
     span, ends = lengths.sum(), np.cumsum(observations.counts)[:, None]
-    in_line = (
-        observations.time + 2 * span * observations.curve
-    )  # all curves end to end, to search them at once
+    # All curves end to end, to search them at once.
+    in_line = observations.time + 2 * span * observations.curve
     after = np.searchsorted(
         in_line, basis.knots[:-1] + lengths / 2 + 2 * span * np.arange(len(ends))[:, None]
     )

@@ -109,9 +109,8 @@ def _components_to_keep(found: FPCA, settings: ModelSettings) -> int:
     n, p = found.scores.shape
     if settings.kind == "published":
         return min(found.count(PUBLISHED_SHARE), n - 1)
-    largest_by_chance = (
-        0.7 * found.noise * (1 + np.sqrt(p / n)) ** 2
-    )  # a little under Marchenko and Pastur's edge
+    # A little under Marchenko and Pastur's edge.
+    largest_by_chance = 0.7 * found.noise * (1 + np.sqrt(p / n)) ** 2
     real = int(np.cumprod(found.eigenvalues > largest_by_chance).sum())
     return max(min(found.count(settings.variance), real, n - 1, MOST_COMPONENTS), 1)
 

@@ -31,15 +31,8 @@ SETPOINTS = {  # in each step
     "oil_flow_sp": (42,) * 7,
     "high_pressure_trip_sp": (1500,) * 7,
 }
-STEP_HOURS = (
-    (2.5, 3.5),
-    (1, 2.5),
-    (10, 17),
-    (9, 16),
-    (0.3, 1.5),
-    (14, 28),
-    (1, 2),
-)  # as operators go by hand
+# As operators go by hand.
+STEP_HOURS = ((2.5, 3.5), (1, 2.5), (10, 17), (9, 16), (0.3, 1.5), (14, 28), (1, 2))
 
 
 class PlantData(NamedTuple):

@@ -9,9 +9,8 @@ from scipy.linalg import lapack
 from dod.arrays import Array
 
 LONGEST_STEP = 2.0  # parameters are logarithms
-DAMPINGS = (
-    0.02 * 2.0 ** np.arange(50)[:, None]
-)  # the least keeps the step finite where the likelihood is flat
+# The least keeps the step finite where the likelihood is flat.
+DAMPINGS = 0.02 * 2.0 ** np.arange(50)[:, None]
 
 
 class Point(NamedTuple):
