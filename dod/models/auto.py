@@ -65,8 +65,12 @@ def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
 
 
 def optimism(name: str, curves: int, features: int) -> float:
-    """How much a candidate's held-out errors flatter it. The clock and the hybrid allow for a refit.
+    """How much a candidate's held-out errors flatter it.
 
-    The others keep the length scales that the held-out curve helped to choose, one for each feature.
+    The clock allows for a refit. FPCA and DRSM keep what the held-out curve helped to choose, a length scale
+    for each feature. A mechanism that needs no correction is wronged instead: one of a few curves may be all
+    that fixes a constant.
     """
-    return 1.0 if "clock" in name or name == "hybrid" else 1 + max(5, features - 3) / curves
+    if name == "hybrid":
+        return 1 / (1 + 12 / curves)
+    return 1.0 if "clock" in name or "hybrid" in name else 1 + max(5, features - 3) / curves

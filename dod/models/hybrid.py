@@ -11,13 +11,13 @@ from dod.kinetics.calibration.posterior import Posterior, fit_constants
 from dod.kinetics.calibration.problem import Measured, Problem
 from dod.kinetics.conditions import Numbers, numbers_at
 from dod.kinetics.network import Network
-from dod.models.candidate import Candidate, Samples
+from dod.models.candidate import Samples
 from dod.models.clock import fit_clock
 from dod.records.calibration import STARTS
 from dod.spec import Region, Spec
 
 
-def fit_hybrid(spec: Spec, samples: Mapping[str, Samples]) -> dict[str, Candidate]:
+def fit_hybrid(spec: Spec, samples: Mapping[str, Samples]) -> dict[str, "Hybrid"]:
     """A candidate for each response that the mechanism describes, all from one calibration.
 
     Raises `ConflictError` if none of those has data, or if the mechanism cannot be solved.

@@ -20,6 +20,8 @@ from dod.spec import Spec
 if TYPE_CHECKING:
     import xarray
 
+    from dod.models.hybrid import Hybrid
+
 LEARNT_FROM = ("running", "done")
 MOST_PREDICTIONS = 20_000_000  # points x times x responses
 DEFAULT_TIMES = 51
@@ -107,7 +109,9 @@ def screen(spec: Spec, runs: Sequence[Run]) -> dict[str, Prepared]:
 
 def _candidates(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, dict[str, Candidate]]:
     hybrids = _hybrids(spec, prepared)
-    found = {name: {"hybrid": hybrids[name]} if name in hybrids else {} for name in prepared}
+    found: dict[str, dict[str, Candidate]] = {name: {} for name in prepared}
+    for name, hybrid in hybrids.items():
+        found[name]["corrected hybrid" if hybrid.correction else "hybrid"] = hybrid
     work = [
         (name, attempt, ready.samples)
         for name, ready in prepared.items()
@@ -120,7 +124,7 @@ def _candidates(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, dict[str
     return found
 
 
-def _hybrids(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, Candidate]:
+def _hybrids(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, "Hybrid"]:
     if spec.mechanism is None or spec.model.kind not in ("auto", "hybrid"):
         return {}
     from dod.models.hybrid import fit_hybrid  # it brings the compiled solver

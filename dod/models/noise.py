@@ -32,15 +32,15 @@ class Scatter:
 
     @classmethod
     def fit(cls, levels: Array, variances: Array) -> "Scatter":
-        """From the variances at a few ascending levels of the signal. It grows only if they clearly do."""
-        if (
-            variances[-1] <= 6 * variances[0]
-            or levels[-1] < 3 * levels[0]
-            or variances[-1] < variances.max() / 2
-        ):
+        """From the variances at a few ascending levels of the signal. It grows only if they clearly do.
+
+        A sharp turn of the curve also inflates a variance, but only its own level's, and never lowers one.
+        """
+        clear = levels > max(2 * levels[0], 5 * variances[0] ** 0.5)
+        growth = (variances[clear] - variances[0]) / levels[clear] ** 2
+        if len(growth) < 2 or growth.min() <= 0 or variances[-1] <= 6 * variances[0]:
             return cls(float(np.median(variances)))
-        excess = np.maximum(variances - variances[0], 0)[1:] / np.maximum(levels[1:] ** 2, 1e-300)
-        relative = float(np.median(excess))
+        relative = float(min(np.median(growth), 2 * growth.min()))
         return cls(float(max(variances[0] - relative * levels[0] ** 2, variances[0] / 4)), relative)
 
 
@@ -52,7 +52,7 @@ def by_level(values: Array, least: int = 30) -> list[Array]:
 class Misses(NamedTuple):
     """For each sample that has enough neighbours:"""
 
-    index: Array
+    sample: Array
     miss: Array  # from the neighbours' polynomial, scaled to the variance of the noise
     expected: Array
     roughness: Array  # of the neighbours among themselves; infinite where they are too few to tell
@@ -62,13 +62,13 @@ def within_runs(run: Array, time: Array, value: Array) -> tuple[Scatter, Array]:
     """The noise, and (N,) which samples are strays. `run` ascends, and `time` ascends within a run."""
     size = float(value.std() or np.abs(value).max() or 1.0)
     misses, stray = _misses(run, time, value), np.zeros(len(value), dtype=bool)
-    if len(misses.index) < 4:
+    if len(misses.sample) < 4:
         return Scatter((0.03 * size) ** 2), stray
     groups = by_level(misses.expected)
     levels = np.array([np.median(np.abs(misses.expected[group])) for group in groups])
     quiet = np.array([np.quantile(np.abs(misses.miss[group]), QUIET) for group in groups])
     found = Scatter.fit(levels, (quiet / ndtri((1 + QUIET) / 2)) ** 2)
-    found = found.times(_share_between_runs(found, run, time, value))
+    found = _checked_between_runs(found, _table(run, time, value))
     # Rounded or clipped readings can look free of noise.
     least = LEAST * (max(levels[0], 1e-9 * size) if found.relative and found.floor else size)
     noise = Scatter(max(found.floor, least**2), found.relative)
@@ -76,24 +76,34 @@ def within_runs(run: Array, time: Array, value: Array) -> tuple[Scatter, Array]:
     return noise, stray
 
 
-def _share_between_runs(noise: Scatter, run: Array, time: Array, value: Array) -> float:
-    """How much of that noise is real. With few samples a curve's turns pass for noise, but runs share them.
-
-    So, among the runs sampled at the same times, the weakest singular values are compared with pure noise's.
-    """
+def _table(run: Array, time: Array, value: Array) -> Array:
+    """(runs, times) of some of the runs that were sampled at the same times."""
     counts = np.bincount(run)
     usual = np.bincount(counts).argmax()
     times, values = (column[counts[run] == usual].reshape(-1, usual) for column in (time, value))
-    values = values[(times == np.median(times, axis=0)).all(axis=1)][:100, :: 1 + usual // 50]
-    if len(values) < 6 or not noise.floor:
+    return values[(times == np.median(times, axis=0)).all(axis=1)][:100, :: 1 + usual // 50]
+
+
+def _checked_between_runs(noise: Scatter, table: Array) -> Scatter:
+    """With few samples a curve's turns pass for noise. But runs share their turns, and not their noise."""
+    if len(table) < 6 or not noise.floor:
+        return noise
+    table = table[:, np.ptp(table, axis=0) > 0]  # a start that was typed in says nothing of the assay
+    loud = noise(table).mean(axis=0) > 4 * noise.floor
+    noise = Scatter(noise.floor, noise.relative * _real_share(noise, table[:, loud]))
+    return noise.times(_real_share(noise, table))
+
+
+def _real_share(noise: Scatter, table: Array) -> float:
+    """The table's weakest singular values, as a generous share of those that this noise alone would give."""
+    rank = min(len(table) - 1, table.shape[1])
+    if rank < 2:
         return 1.0
-    values = values[:, np.ptp(values, axis=0) > 0]  # a start that was typed in says nothing of the assay
-    pure = np.sqrt(noise(values)) * np.random.default_rng(0).standard_normal((8, *values.shape))
-    rank = min(len(values) - 1, values.shape[1])
-    tables = np.concatenate([values[None], pure])
+    pure = np.sqrt(noise(table)) * np.random.default_rng(0).standard_normal((8, *table.shape))
+    tables = np.concatenate([table[None], pure]) / np.sqrt(noise(table).mean(axis=0))
     singular = np.linalg.svd(tables - tables.mean(axis=1, keepdims=True), compute_uv=False)
     weakest = np.sum(singular[:, rank - max(rank // 3, 1) : rank] ** 2, axis=1)
-    return float(min(1.0, 1.5 * weakest[0] / weakest[1:].mean())) if rank >= 2 else 1.0
+    return float(np.clip(1.5 * weakest[0] / weakest[1:].mean(), 1e-12, 1))
 
 
 def _misses(run: Array, time: Array, value: Array) -> Misses:
@@ -128,10 +138,10 @@ def _strays(misses: Misses, noise: Scatter, run: Array, time: Array, value: Arra
     excess = np.abs(misses.miss) / np.sqrt(noise(misses.expected))
     suspects = np.flatnonzero((excess > STRAY) & (np.abs(misses.miss) > STRAY * misses.roughness))
     odd = np.flatnonzero(excess > STRAY / 2)
-    odd_time, odd_run = time[misses.index[odd]], run[misses.index[odd]]
+    odd_time, odd_run = time[misses.sample[odd]], run[misses.sample[odd]]
     starts, strays = np.flatnonzero(np.diff(run, prepend=-1)), []
     for suspect in suspects:
-        index = misses.index[suspect]
+        index = misses.sample[suspect]
         near = np.flatnonzero(run[max(index - 2, 0) : index + 3] == run[index]) + max(index - 2, 0)
         if abs(value[index] - misses.expected[suspect]) < np.ptp(value[near[near != index]]) * (
             len(near) < 5

@@ -33,8 +33,8 @@ def condense(samples: Samples, budget: int) -> Samples:
     if len(samples.value) <= budget:
         return samples
     counts = np.bincount(samples.curve)
-    allowed = np.arange(3, max(counts.max(), 3) + 1)
-    most = allowed[max(np.searchsorted(np.minimum(counts, allowed[:, None]).sum(axis=1), budget) - 1, 0)]
+    allowed = np.arange(3, min(counts.max(), budget) + 1)
+    most = allowed[np.minimum(counts, allowed[:, None]).sum(axis=1) < budget].max(initial=3)
     rank = np.arange(len(samples.value)) - (np.cumsum(counts) - counts)[samples.curve]
     count = counts[samples.curve]
     inner = np.floor((rank - 1) * (most - 2) / np.maximum(count - 2, 1) + samples.curve * GOLDEN % 1 - 0.5)

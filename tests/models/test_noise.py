@@ -32,6 +32,13 @@ def test_noise_that_grows_with_the_signal_is_measured(process):
     assert np.sqrt(noise(np.array([0.5, 1.5]))) == pytest.approx([0.025, 0.075], rel=0.25)
 
 
+def test_a_late_sharp_rise_does_not_pass_for_noise_that_grows():
+    rng, times = np.random.default_rng(0), np.arange(16.0)
+    truth = 8 * np.maximum(times - rng.uniform(11, 14, (48, 1)), 0)
+    noise, _ = screened(rng.normal(truth, 0.15), times)
+    assert 0.1 < noise(np.array(25.0)) ** 0.5 < 0.5  # the kink alone suggests 9
+
+
 def test_sharp_curves_with_few_samples_do_not_pass_for_noise(process):
     times = np.array([0, 1, 2, 4])
     assert screened(process.noisy(process.points(12), 0.002, times), times)[0].floor ** 0.5 < 0.01

@@ -6,6 +6,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.spec.region import Region
+from dod.surrogates.gaussian.kernels import KERNELS, Kernel
 
 CELLS = 120  # profiles are integrated over this many equal cells of the batch
 EPOCHS = np.linspace(0, 1, 4)  # the parts of the batch whose totals are told apart
@@ -27,6 +28,11 @@ class Inputs:
     row: Array  # (N,) ascending
     places: Array  # (rows, s + profiles * SUMMARIES)
     row_curve: Array  # (rows,)
+
+    @property
+    def kernel(self) -> Kernel:
+        """Between places. The summaries of a profile leave things out, so a curve is rougher in them."""
+        return KERNELS["matern32" if self.path.size else "gaussian"]
 
     @property
     def row_starts(self) -> Array:

@@ -13,7 +13,7 @@ from dod.arrays import Array
 from dod.models.clock.inputs import Inputs
 from dod.models.clock.terms import Parameters, Term
 from dod.surrogates.gaussian.cholesky import Cholesky
-from dod.surrogates.gaussian.kernels import KERNELS, squared_distances
+from dod.surrogates.gaussian.kernels import squared_distances
 
 LEVEL = 1.0  # the prior variance of a constant; values are standardised
 LEAST_NOISE = 1e-7
@@ -29,13 +29,15 @@ def closeness(a: Array, b: Array) -> Array:
     return np.divide(4, result, out=result)
 
 
-def between_places(a: Array, b: Array) -> Array:
-    return KERNELS["gaussian"].value(squared_distances(a, b))
+def between_places(a: Array, b: Array, inputs: Inputs) -> Array:
+    return inputs.kernel.value(squared_distances(a, b))
 
 
 def among_places(term: Term, inputs: Inputs) -> Array:
     """(rows, rows), with what each curve has of its own."""
-    return between_places(term.place, term.place) + term.own * (inputs.row_curve[:, None] == inputs.row_curve)
+    return between_places(term.place, term.place, inputs) + term.own * (
+        inputs.row_curve[:, None] == inputs.row_curve
+    )
 
 
 def add_covariance(a: Term, b: Term, places: Array, rows_a: Array, rows_b: Array, total: Array) -> None:
@@ -128,7 +130,7 @@ class Likelihood:
             pull = size * np.add.reduceat(clocks * self.weights, starts, axis=1)
             trace = np.add.reduceat(size * np.add.reduceat(clocks * surprise, starts, axis=1), starts)
             for index in np.flatnonzero(changed):
-                by_place = (among_places(batch.at(index + 1), self.inputs) - places) / STEP
+                by_place = (among_places(batch.at(int(index) + 1), self.inputs) - places) / STEP
                 gradient[index] += np.vdot(trace, by_place) / 2
                 effects[:, index] += np.einsum("ij,ij->i", by_place[row], pull)
 

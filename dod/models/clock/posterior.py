@@ -70,7 +70,9 @@ class Clock:
             for term in part.terms:
                 size, clock = term.size.reshape(n, m), term.clock.reshape(n, m)
                 place = term.place.reshape(n, len(term.place) // n, 1, term.place.shape[1])
-                places = np.exp(-np.sum((place - place.swapaxes(1, 2)) ** 2, axis=-1) / 2) + term.own
+                places = (
+                    part.inputs.kernel.value(np.sum((place - place.swapaxes(1, 2)) ** 2, axis=-1)) + term.own
+                )
                 total += size[:, :, None] * size[:, None] * closeness(clock, clock) ** 2 * places
             covariances.append(total)
         return self._scale**2 * np.concatenate(covariances)
@@ -108,7 +110,7 @@ class Clock:
         tick, sides = tick.reshape(2, -1), np.empty((2, len(position)))
         step = max(1, IN_MEMORY // 8 // max(pull.shape))
         for first in range(0, len(term.place), step):
-            places = between_places(term.place[first : first + step], trained.place)
+            places = between_places(term.place[first : first + step], trained.place, inputs)
             here = slice(*np.searchsorted(inputs.row, [first, first + step]))
             if self._region.profiles:  # a row has one sample, so most of a table would go unread
                 sides[:, here] = np.vecdot(places, pull.T[tick[:, here]])
@@ -136,7 +138,7 @@ class Clock:
         inputs = Inputs.on_grid(self._region, x, times)
         terms, cross = self._terms(inputs), np.full((len(inputs.row), len(self._weights)), LEVEL)
         for term, trained in zip(terms, self._trained, strict=False):
-            places = between_places(term.place, trained.place)
+            places = between_places(term.place, trained.place, inputs)
             add_covariance(term, trained, places, inputs.row, self._inputs.row, cross)
         explained = triangular_product(self._whitener, cross.T).T
         doubt = self._information.whiten((self._sensitivity(inputs) - explained @ self._trend).T).T

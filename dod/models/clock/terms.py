@@ -24,7 +24,7 @@ class Term(NamedTuple):
     place: Array  # (b, rows, f) in length scales
     own: Array  # (b, 1) more variance, which a curve shares with no other
 
-    def at(self, index: int | Array) -> "Term":
+    def at(self, index: int) -> "Term":
         return Term(*(part[index] for part in self))
 
 
