@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -111,32 +112,32 @@ def _read_parquet(name: str, content: bytes) -> pd.DataFrame:
     check_shape(name, about.num_rows, about.num_columns)
     unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     check_limit(name, "bytes when unpacked", unpacked)
-    for index in range(about.num_columns):
-        for size in _text_sizes(name, file, index):
-            unpacked += size
-            check_limit(name, "bytes when unpacked", unpacked)
+    for size in _text_sizes(name, content, file):
+        unpacked += size
+        check_limit(name, "bytes when unpacked", unpacked)
     return file.read().to_pandas()
 
 
-def _text_sizes(name: str, file: Any, index: int) -> Iterator[int]:
-    """Parquet stores a repeated text once. So a column is measured first, a safe number of rows at a time."""
-    column = file.schema.column(index)
-    for group in range(file.num_row_groups):
-        chunk = file.metadata.row_group(group).column(index)
-        check_limit(name, "cells", chunk.num_values * file.metadata.num_columns)  # lists have several a row
-        if column.physical_type.endswith("BYTE_ARRAY"):
-            longest = chunk.total_uncompressed_size * (chunk.num_values if column.max_repetition_level else 1)
-            check_limit(name, "bytes when unpacked", longest)
-            rows = max(1, MEASURED_BYTES // max(1, longest))
-            batches = file.iter_batches(rows, [group], [column.path], use_threads=False)
-            yield from map(_text_size, batches)
+def _text_sizes(name: str, content: bytes, file: Any) -> Iterator[int]:
+    """Parquet stores a repeated text, or a repeated beginning, once. So we measure before we spell it out."""
+    from pyarrow.parquet import ParquetFile
 
-
-def _text_size(batch: pa.RecordBatch) -> int:
-    size = batch.get_total_buffer_size()
-    if batch.num_columns and pa.types.is_dictionary((labels := batch[0]).type):  # a pandas category
-        size = pc.sum(pc.binary_length(labels.dictionary).take(labels.indices)).as_py() or 0
-    return size
+    about = file.metadata
+    coded = ParquetFile(io.BytesIO(content), read_dictionary=[column.path for column in about.schema])
+    uncoded = {field.name for field in coded.schema_arrow if not pa.types.is_dictionary(field.type)}
+    for group, index in product(range(about.num_row_groups), range(about.num_columns)):
+        column, chunk = about.schema.column(index), about.row_group(group).column(index)
+        check_limit(name, "cells", chunk.num_values * about.num_columns)  # a list has several in a row
+        if column.physical_type != "BYTE_ARRAY":
+            yield column.length * chunk.num_values  # 0, but for text of a fixed length
+        elif column.path != column.name:  # inside a list or a record: assume the worst
+            yield chunk.total_uncompressed_size * chunk.num_values
+        elif column.path in uncoded or any(encoding.startswith("DELTA") for encoding in chunk.encodings):
+            rows = max(1, MEASURED_BYTES // chunk.total_uncompressed_size)
+            yield from (batch.nbytes for batch in file.iter_batches(rows, [group], [column.path]))
+        else:
+            for part in coded.read_row_group(group, [column.path])[0].chunks:
+                yield pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py()
 
 
 def _read_archive(name: str, content: bytes, sheet: str | None) -> list[Grid]:
