@@ -3,12 +3,13 @@
 from pydantic import Field
 
 from dod.records.calibration import MOST_STARTS, STARTS, Calibration
+from dod.spec.names import MAX_NAME
 from dod.spec.section import Section
 from dod_cluster.kinds import Kind, Workspace
 
 
 class CalibrationRequest(Section):
-    study: str = Field(max_length=100)
+    study: str = Field(max_length=MAX_NAME)
     starts: int = Field(STARTS, ge=1, le=MOST_STARTS, description="How many searches to start.")
 
 

@@ -9,6 +9,7 @@ from dod.kinetics import Network
 from dod.kinetics.sweeps.cube import Sweep, sweep
 from dod.kinetics.sweeps.plan import SweepSettings
 from dod.spec.mechanism import Mechanism
+from dod.spec.names import MAX_NAME
 from dod_cluster.kinds import Kind, Workspace
 
 CUBE = "cube.zarr"
@@ -18,7 +19,7 @@ class SweepRequest(SweepSettings):
     """The network is a `mechanism`, a `study`'s mechanism, or the file `sbml`."""
 
     mechanism: Mechanism | None = None
-    study: str | None = Field(None, max_length=100)
+    study: str | None = Field(None, max_length=MAX_NAME)
 
 
 def run(request: SweepRequest, workspace: Workspace) -> Sweep:
