@@ -70,17 +70,21 @@ class Cable(httpx.HTTPTransport):
         super().__init__(limits=httpx.Limits(max_connections=None))
         self.port, self.plugged = 0, threading.Event()
         self.events: list[str] = []  # the last word of each answered path, or "cut off"
+        self.in_flight: set[httpx.Request] = set()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if not self.plugged.wait(PATIENCE) or not self.port:
             raise RuntimeError("There is no server any more.")
         request.url = request.url.copy_with(port=self.port)
+        self.in_flight.add(request)
         try:
             reply = super().handle_request(request)
             reply.read()
         except (httpx.ReadError, httpx.RemoteProtocolError):
             self.events.append("cut off")
             raise
+        finally:
+            self.in_flight.discard(request)
         self.events.append(request.url.path.rpartition("/")[2])
         return reply
 
@@ -90,17 +94,20 @@ class Lab:
         self.cable, self.over = Cable(), threading.Event()
         self.client = Client("http://127.0.0.1", patience=10 * PATIENCE, transport=self.cable)
         self.notebook: list[Entry] = []
+        self.asking: set[int] = set()
         self.reactors: list[Future[None]] = []
 
     def reactor(self, number: int, study_name: str) -> None:
         study, rng = self.client.study(study_name), random.Random(number)
         while not self.over.is_set():
+            self.asking.add(number)
             # One that gives no name has only its idempotency key to keep a retry from opening a second run.
             (run,) = study.ask(reactors=[f"R{number}"]) if rng.random() < 0.5 else study.ask()
+            self.asking.remove(number)
             self.notebook.append(entry := Entry(study_name, run.id))
-            batch = readings(run, rng.choice([6, 11, 21, 41, 81]))
+            batch = readings(run, rng.choice([6, 21, 41, 81, 161]))
             for upload in batch:
-                if self.over.wait(rng.uniform(0, 0.2)):
+                if self.over.wait(rng.uniform(0, 2)):
                     return
                 entry.miscounted += study.tell(run.id, upload).added != len(RESPONSES)
                 for name, value in upload.items():
@@ -114,15 +121,14 @@ class Lab:
                 reactor.result()
             if time.monotonic() > deadline:
                 raise TimeoutError(f"Nothing has moved for {PATIENCE} s.")
-            time.sleep(0.005)
+            time.sleep(0.003)
 
     def after(self, event: str, count: int) -> None:
         """Lives are measured in answers, so that a slow machine does the same work as a quick one."""
-        seen = len(self.cable.events)
-        self.until(lambda: self.cable.events[seen:].count(event) >= count)
+        self.until(lambda: self.cable.events.count(event) >= count)
 
     def plug(self, url: str) -> None:
-        self.cable.port = httpx.URL(url).port
+        self.cable.port, self.cable.events = httpx.URL(url).port, []
         self.cable.plugged.set()
 
 
@@ -139,16 +145,22 @@ def live_and_die(lab: Lab, data: Path, link: Link | None, life: int, rng: random
     counts = Counter(["Kills of the server"])
     with served(data, *serve_options(link)) as (server, url):
         lab.plug(url)
-        if life % LONG_LIFE == 0:
-            lab.after("proposals", rng.randint(1, max(1, len(lab.reactors) // 2)))
-        if link and life % WORKER_LIFE == LONG_LIFE:
-            victim = "scheduler" if life % SCHEDULER_LIFE == SCHEDULER_LIFE // 2 else "worker"
-            kill_in_cluster(link, lab, victim)
-            counts[f"Kills of the {victim}"] += 1
-        lab.after("measurements", rng.randint(1, 2 * len(lab.reactors)))
-        time.sleep(rng.uniform(0, 0.05))
+        if life % LONG_LIFE:
+            lab.after("measurements", rng.randint(1, len(lab.reactors)))
+        else:
+            wanted = rng.randint(len(lab.asking) // 2, len(lab.asking))
+            lab.after("proposals", min(wanted, 1))  # the others are now being computed
+            if link and life % WORKER_LIFE == LONG_LIFE:
+                victim = "scheduler" if life % SCHEDULER_LIFE == SCHEDULER_LIFE // 2 else "worker"
+                kill_in_cluster(link, lab, victim)
+                counts[f"Kills of the {victim}"] += 1
+            lab.after("proposals", wanted)
+        time.sleep(rng.uniform(0, 0.02))
+        lab.until(lambda: lab.cable.in_flight)
         lab.cable.plugged.clear()
         server.kill()
+    counts["Kills that cut requests off"] += "cut off" in lab.cable.events
+    counts["Requests cut off"] += lab.cable.events.count("cut off")
     for cube in data.glob(f"*/{FOLDER}"):  # as the kill left them
         counts["Cubes opened straight after a kill"] += 1
         counts[DAMAGED] += in_cube(cube) is None
@@ -228,8 +240,9 @@ def soak(
     data: Path, kills: int, reactors: int, workers: int, seed: int = 0
 ) -> tuple[Counter[str], list[Entry]]:
     lab, names = Lab(), STUDIES[: max(1, reactors // 2)]
-    for name in names:
-        Study.create(spec(name, "fpca"), data / name).close()
+    for number, name in enumerate(names):
+        design = {"size": 200} if number % 2 else {}  # to save time, every other study needs no fit so soon
+        Study.create(spec(name, "fpca") | {"design": design}, data / name).close()
     with hosted(None, workers) as link, ThreadPoolExecutor(reactors) as pool, lab.client:
         lab.reactors = [pool.submit(lab.reactor, n, names[n % len(names)]) for n in range(reactors)]
         try:
@@ -240,7 +253,6 @@ def soak(
             lab.cable.plugged.set()
     for reactor in lab.reactors:
         reactor.result()
-    counts["Requests cut off in flight"] = lab.cable.events.count("cut off")
     counts["Runs handed out"] = len(lab.notebook)
     counts["Values acknowledged"] = sum(in_columns(e.run, e.data).total() for e in lab.notebook)
     for name in names:
