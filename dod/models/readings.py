@@ -56,8 +56,8 @@ class Prepared:
     noise: Scatter  # within a run
     variation: Scatter  # between replicate runs, blocks' shifts included; nothing is known of it without them
     left_in: float  # the variance that variation leaves in a pooled curve, on average
+    replicates: float  # runs in a pooled curve, as a harmonic mean
     strays: list[Stray]
-    blocks: int
 
 
 def prepare(readings: Readings, region: Region, transform: str) -> Prepared:
@@ -79,11 +79,12 @@ def prepare(readings: Readings, region: Region, transform: str) -> Prepared:
         shift = _block_shifts(runs, condition, readings.block, region)
     levelled = replace(runs, value=runs.value - shift)
     variation = _variation(levelled, condition)
-    left_in = float(np.mean(variation(runs.value)) * np.mean(1 / np.bincount(condition)))
+    replicates = float(1 / np.mean(1 / np.bincount(condition)))
+    left_in = float(np.mean(variation(runs.value))) / replicates
     samples = _fewer(_pool(levelled, condition, variation))
     between = _scatter(levelled.value, shift**2)
     total = Scatter(variation.floor + between.floor, variation.relative + between.relative)
-    return Prepared(link, samples, noise, total, left_in, strays, blocks if shift.any() else 0)
+    return Prepared(link, samples, noise, total, left_in, replicates, strays)
 
 
 def _link(readings: Readings, transform: str) -> Transform:

@@ -40,7 +40,7 @@ class ResponseModel:
         self, prepared: Prepared, candidates: Mapping[str, Candidate], spec: Spec, name: str
     ) -> None:
         samples, link, declared = prepared.samples, prepared.link, spec.responses[name]
-        self.link, self.strays, self.blocks = link, prepared.strays, prepared.blocks
+        self.link, self.strays, self.replicates = link, prepared.strays, prepared.replicates
         self._low = -np.inf if declared.low is None else declared.low
         self._high = np.inf if declared.high is None else declared.high
         self._end, self.variation = samples.end, prepared.variation

@@ -12,7 +12,7 @@ from dod.models.transforms import stretched
 from dod.parallel import one_thread
 from dod.planning.goal import FINE_TIMES, Aim, read_goal
 from dod.planning.optimum import outlook
-from dod.records.decisions import CurveBand, Forecast, Outlook
+from dod.records.decisions import CurveBand, Forecast, Outlook, percent
 from dod.records.run import Run
 from dod.spec import Spec
 from dod.surrogates.gaussian.cholesky import Cholesky
@@ -143,5 +143,5 @@ def _in_words(responses: dict[str, Outlook], chance: float | None) -> str:
         if response.outside
     ] or ["The batch is within its expected bands."]
     if chance is not None:
-        parts.append(f"It will meet the specifications with a chance of {chance:.0%}.")
+        parts.append(f"It will meet the specifications with a chance of {percent(chance)}.")
     return " ".join(parts)

@@ -3,6 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
+from dod.errors import ConflictError
 from dod.records.run import Run
 from dod.spec import Spec
 from dod.storage.ledger import Ledger
@@ -39,6 +40,8 @@ class LatestModel:
         with self._fitting:
             snapshot = self._ledger.snapshot()
             others = [run for run in snapshot.runs if run.id not in run_ids and run.data["time"]]
+            if not others:
+                raise ConflictError("A forecast learns from the other runs, and none has measurements yet.")
             basis = snapshot.spec, others  # quick to compare: an unchanged run is the same object
             if self._fitted_without is None or self._fitted_without[0] != basis:
                 self._fitted_without = basis, _fit(*basis)

@@ -13,7 +13,7 @@ from dod.planning.draws import Draws
 from dod.planning.goal import FINE_TIMES, WORST, Aim, Outcomes, read_goal
 from dod.planning.search import Search
 from dod.planning.seeking import CAUTION, Merit
-from dod.records.decisions import Best, Estimate, Recipe
+from dod.records.decisions import Best, Estimate, Recipe, percent
 from dod.records.run import Run
 from dod.spec import Spec
 
@@ -156,7 +156,7 @@ def _in_words(aim: Aim, front: Sequence[Recipe]) -> str:
     if aim.free_end:
         parts.append(f"Stop the batch at {recipe.end_time:g} {aim.spec.time.unit}".strip() + ".")
     if recipe.limits:
-        parts.append(f"The limits hold with a chance of {recipe.chance:.0%}.")
+        parts.append(f"The limits hold with a chance of {percent(recipe.chance)}.")
     if recipe.chance < SURE:
         weakest = min(recipe.limits, key=lambda text: recipe.limits[text])
         parts.append(f"No conditions are surer, so these are the safest; {weakest!r} is most in doubt.")

@@ -96,13 +96,11 @@ def _advise(
         return Advice("accuracy", "Stop: the accuracy is reached.", 0)
     noisy = floor > NOISY * error
     # Averaging noise away takes the square of the shortfall in runs; learning a smooth effect takes far less.
-    needed = ceil(len(done) * (shortfall ** (2 if noisy else 1.2) - 1))
+    needed = ceil(len(done) * (shortfall**2 - 1) if noisy else min(tried.values()) * (shortfall**1.2 - 1))
     affordable = max(spec.stop.max_runs or 8 * len(done), 4 * len(done))
     if noisy and len(done) >= 2 * least and len(done) + needed > affordable:
         remedy = "Measure more precisely, take more samples, or raise stop.accuracy."
-        return Advice(
-            "noise", f"Stop: noise puts the accuracy out of reach, some {needed} runs away. {remedy}", needed
-        )
+        return Advice("noise", f"Stop: noise puts the accuracy out of reach. {remedy}", needed)
     return Advice("learning", f"Go on, for roughly {needed} more run{'s' * (needed > 1)}.", needed)
 
 
@@ -127,7 +125,7 @@ def _describe(response: ResponseModel, x: Array) -> ResponseStatus:
         squared = response.squared_error(x, times)
         spread = response.squared_spread(x, times) + squared
         at_tried = response.squared_error(samples.x[evenly(len(samples.x), 48)], times)
-        measured = np.mean(response.noise(level) + response.variation(level))
+        measured = np.mean(response.noise(level) + response.variation(level)) / response.replicates
         status.error = float(np.sqrt(squared / spread))
         status.noise_floor = float(np.sqrt(min(at_tried, measured) / spread))
         status.cross_validated_error, status.fit_index = response.error, 1 - response.error**2

@@ -110,3 +110,12 @@ class Forecast(_Record):
     chance: float | None = Field(description="That all hold together; null without specifications.")
     end_time: float = Field(description="The time of stopping that the objectives and chances are for.")
     message: str
+
+
+def percent(share: float | None) -> str:
+    """Rounding must not turn a chance into a certainty."""
+    if share is None:
+        return "–"
+    if share > 0.995:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"

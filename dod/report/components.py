@@ -5,6 +5,7 @@ import numpy as np
 from dod.arrays import Array
 from dod.curves import Observations, fpca
 from dod.models import Model
+from dod.records.decisions import percent
 from dod.report import factors, style, words
 from dod.report.measured import backdrop
 from dod.report.parts import Chart, Section, Table
@@ -31,15 +32,15 @@ def components(model: Model, name: str) -> list[Section]:
     rows = [
         [
             str(index + 1),
-            words.percent(share),
-            words.percent(shares[: index + 1].sum()),
+            percent(share),
+            percent(shares[: index + 1].sum()),
             shapes.causes(index)[0],
         ]
         for index, share in enumerate(shares)
     ]
     finding = (
         f"The curves of {name} differ mainly in {words.counted(len(shares), 'way')}, covering "
-        f"{words.percent(shares.sum())} of their variation; the largest goes with {shapes.causes(0)[0]}."
+        f"{percent(shares.sum())} of their variation; the largest goes with {shapes.causes(0)[0]}."
     )
     table = Table(title="Components", columns=["Component", "Share", "Together", "Goes most with"], rows=rows)
     first = Section(
@@ -90,7 +91,7 @@ class _Shapes:
         ]
         charts = [style.chart("What its score does", swing, self.time_axis, self.value_axis)]
         charts += [self._scores(index, factor) for factor in self.causes(index)]
-        title = f"{what}: {words.percent(self.found.shares[index])} of the variation"
+        title = f"{what}: {percent(self.found.shares[index])} of the variation"
         return Section(title=title, charts=charts, compact=True)
 
     def _scores(self, index: int, factor: str) -> Chart:

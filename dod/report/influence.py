@@ -6,7 +6,7 @@ import numpy as np
 
 from dod.models import Model
 from dod.planning.sensitivity import sensitivity
-from dod.records.decisions import Influence
+from dod.records.decisions import Influence, percent
 from dod.report import style, words
 from dod.report.parts import Chart, Section
 from dod.report.validation import POOR
@@ -89,7 +89,7 @@ def _in_words(model: Model, name: str, ranked: dict[str, Influence]) -> str:
     named = [factor for factor, found in ranked.items() if found.overall >= WORTH_NAMING][:3]
     if not named:
         return f"No factor has a clear effect on {name} so far."
-    shares = words.listed([f"{factor} ({words.percent(ranked[factor].overall)})" for factor in named])
+    shares = words.listed([f"{factor} ({percent(ranked[factor].overall)})" for factor in named])
     return f"{name} depends most on {shares}. {_direction(model, name, named[0], ranked[named[0]])}".rstrip()
 
 

@@ -2,7 +2,7 @@
 
 from dod.models import Model
 from dod.planning.optimum import SURE
-from dod.records.decisions import Best
+from dod.records.decisions import Best, percent
 from dod.report import factors, style, words
 from dod.report.parts import Chart, Fact, Section, Table
 from dod.report.profiler import predicted
@@ -21,7 +21,7 @@ def recipe(model: Model, best: Best) -> list[Section]:
         for text, e in best.objectives.items()
     ]
     facts += [
-        Fact(label=text, value=words.percent(chance), note="chance that it holds", share=chance)
+        Fact(label=text, value=percent(chance), note="chance that it holds", share=chance)
         for text, chance in best.limits.items()
     ]
     rows = [[name, words.setting(value, spec.factors[name].unit)] for name, value in best.conditions.items()]
@@ -49,7 +49,7 @@ def _in_words(model: Model, best: Best) -> str:
         text += f", stopped at {words.setting(best.end_time, spec.time.unit, 3)}"
     outcomes = [f"{formula} = {words.number(found.value)}" for formula, found in best.objectives.items()]
     text += f". Expect {words.listed(outcomes)}." if outcomes else "."
-    return f"{text} The chance that all limits hold is {words.percent(best.chance)}." if best.limits else text
+    return f"{text} The chance that all limits hold is {percent(best.chance)}." if best.limits else text
 
 
 def _trade_off(model: Model, best: Best) -> Section:

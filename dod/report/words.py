@@ -21,15 +21,6 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
 
 
-def percent(share: float | None) -> str:
-    """Rounding must not turn a chance into a certainty."""
-    if share is None:
-        return "–"
-    if share > 0.995:
-        return ">99%"
-    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from dod import Study
 from dod.errors import InputError
+from dod.records.decisions import percent
 from dod.report import words
 from dod.report.components import components
 from dod.report.influence import influence
@@ -156,5 +157,5 @@ def test_the_command_writes_the_report_and_spares_other_files(tmp_path):
 
 
 def test_rounding_never_promises_certainty():
-    assert [words.percent(share) for share in (0.999, 0.9, 0.021, 0)] == [">99%", "90%", "2.1%", "0%"]
+    assert [percent(share) for share in (0.999, 0.9, 0.021, 0)] == [">99%", "90%", "2.1%", "0%"]
     assert [words.number(value) for value in (999.7, 0.012345, -0.0, None)] == ["1,000", "0.0123", "0", "–"]

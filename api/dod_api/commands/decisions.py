@@ -129,7 +129,9 @@ def _show_outcome(found: "Recipe | Forecast") -> None:
         ]
         show_table(["objective", "predicted", "95% interval"], rows)
     if found.limits:
-        show_table(["limit", "chance"], [(text, f"{chance:.0%}") for text, chance in found.limits.items()])
+        from dod.records.decisions import percent
+
+        show_table(["limit", "chance"], [(text, percent(chance)) for text, chance in found.limits.items()])
 
 
 def _show_map(space: "DesignSpace", end_time: float | None) -> None:
