@@ -241,7 +241,8 @@ def soak(
 ) -> tuple[Counter[str], list[Entry]]:
     lab, names = Lab(), STUDIES[: max(1, reactors // 2)]
     for number, name in enumerate(names):
-        design = {"size": 200} if number % 2 else {}  # to save time, every other study needs no fit so soon
+        # To save time, only the first study gets as far as fits.
+        design = {"start": "latin-hypercube", "size": 300} if number else {}
         Study.create(spec(name, "fpca") | {"design": design}, data / name).close()
     with hosted(None, workers) as link, ThreadPoolExecutor(reactors) as pool, lab.client:
         lab.reactors = [pool.submit(lab.reactor, n, names[n % len(names)]) for n in range(reactors)]

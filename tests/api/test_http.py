@@ -169,7 +169,9 @@ def test_a_silent_reactor_holds_nobody_up_and_may_still_report(client, spec):
 
 
 def test_commands_ask_and_back_up_while_the_server_asks_and_records(client, data, spec, tmp_path):
-    study = client.create({**spec, "design": {"size": 500}, "stop": {"max_runs": 1000}})
+    study = client.create(
+        {**spec, "design": {"start": "latin-hypercube", "size": 500}, "stop": {"max_runs": 1000}}
+    )
     folder, (first,) = data / spec["name"], study.ask()
 
     def command(*words):
