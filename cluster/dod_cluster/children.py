@@ -17,6 +17,8 @@ class Child:
 
     def __init__(self, function: Callable[..., None], *arguments: Any, grace: float = 0) -> None:
         """`grace` is how many seconds the function gets to tidy up, once it is no longer wanted."""
+        # glibc gives each thread its own heap, and each would keep some 60 MB from its last fit.
+        os.environ.setdefault("MALLOC_ARENA_MAX", "1")
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_main, args=(function, theirs, arguments, grace))
