@@ -236,6 +236,7 @@ def test_one_curve_and_a_list_of_conditions():
     ],
 )
 def test_doubts_reach_a_caller_who_reads_no_notes(caplog, old, new, note):
+    caplog.set_level("WARNING")  # what Python shows by default
     read(LONG).logged()
     assert not caplog.records
     read(LONG.replace(old, new)).logged()
