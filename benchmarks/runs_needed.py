@@ -190,7 +190,7 @@ def main() -> None:
     parser.add_argument(
         "--runs",
         type=int,
-        default=64,
+        default=BASELINE_RUNS,
         choices=range(BASELINE_RUNS, 400, 4),
         metavar="N",
         help="of dod's campaigns",
