@@ -43,7 +43,7 @@ def test_repeated_conditions_give_a_value_between_the_replicates(kind):
 @pytest.mark.parametrize(("count", "slope"), [(1, 1), (4, 1), (10, 1), (4, 0)])
 def test_nothing_varies_and_nothing_is_claimed(kind, count, slope):
     spec, runs, model = lines(kind, np.linspace(0, 1, count), [(QUARTERS, slope * QUARTERS)] * count)
-    assert np.isfinite(model.predict([{"x": 0.3}]).to_array()).all()
+    assert np.isfinite(model.predict([{"x": 0.3}]).to_dataarray()).all()
     assert not assess(spec, runs, model).stop
 
 

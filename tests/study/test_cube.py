@@ -90,5 +90,5 @@ def test_a_lazy_reader_of_a_replaced_cube_gets_an_error_and_not_gaps(study, tabl
     study.add(table([0]))
     lazy = xr.open_zarr(study.folder / "cube.zarr")
     study.add(table([0, 1]))
-    with pytest.raises(ValueError, match="reshape"):
+    with pytest.raises(ValueError, match="reshape|larger than"):  # the wording depends on the version of zarr
         lazy["value"].load()
