@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from dod.arrays import Array
 from dod.comparison.accuracy import Accuracy, measure
+from dod.designs.space_filling import farthest_first
 from dod.errors import InputError
 from dod.parallel import report, run_tasks
 from dod.surrogates import GeneticSearchCV, RBFNetwork
@@ -114,11 +115,7 @@ class _Samples:
         """Points that are far from every sample, and near where the last test missed most."""
         candidates = np.clip(1.1 * self.design(_CANDIDATES) - 0.05, 0, 1)  # some on the faces, where fits sag
         weight = misses[cdist(candidates, (tested - self.low) / self.width).argmin(axis=1)] + misses.mean()
-        distance, chosen = cdist(candidates, self.unit).min(axis=1), []
-        for _ in range(count):
-            chosen.append(np.argmax(weight * distance**2))
-            distance = np.minimum(distance, cdist(candidates, candidates[chosen[-1:]])[:, 0])
-        return candidates[chosen]
+        return candidates[farthest_first(candidates, self.unit, count, weight)]
 
 
 def _evaluate(function: Callable[[Array], float], point: Array) -> float | str:

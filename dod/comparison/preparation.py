@@ -13,9 +13,9 @@ from dod.comparison.settings import ComparisonSettings, Split
 from dod.comparison.splits import split_rows
 from dod.designs.folds import thin
 from dod.errors import InputError
+from dod.scaling import standardised
 from dod.storage.tables import Table, read_times
 from dod.storage.tables.notes import listed
-from dod.surrogates.scaling import standardised
 
 MIN_ROWS = 8
 MAX_ROWS = 50_000  # a longer table is thinned

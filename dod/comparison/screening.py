@@ -10,8 +10,8 @@ from sklearn.svm import SVR
 
 from dod.arrays import Array
 from dod.designs.folds import held_out, make_folds, thin
+from dod.scaling import standardised
 from dod.surrogates.kriging import Kriging
-from dod.surrogates.scaling import standardised
 
 _MIN_ROWS = 20  # fewer cannot tell an error from a feature
 _MAX_SHARE = 0.1  # more suspects than this are a second regime, not errors

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
 from dod.errors import InputError
-from dod.surrogates.scaling import standardised
+from dod.scaling import standardised
 
 
 class Selection(BaseModel):

@@ -10,7 +10,7 @@ from dod.comparison.settings import Split
 from dod.designs.folds import number_groups
 from dod.designs.kennard_stone import kennard_stone
 from dod.errors import InputError
-from dod.surrogates.scaling import standardised
+from dod.scaling import standardised
 
 
 def split_rows(

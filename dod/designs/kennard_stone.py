@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from dod.arrays import Array
+from dod.designs.space_filling import farthest_first
 from dod.errors import InputError
 
 _BLOCK = 256  # rows whose distances are held at once, so that memory grows with n and not with its square
@@ -21,13 +22,8 @@ def kennard_stone(points: ArrayLike, count: int) -> Array:
         raise InputError("Kennard-Stone needs a table of finite numbers, one row a sample.")
     if not 1 <= count <= len(x):
         raise InputError(f"Cannot pick {count} of {len(x)} rows. Ask for 1 to {len(x)}.")
-    picked = [_end_of_furthest_pair(x)]
-    nearest = np.full(len(x), np.inf)
-    while len(picked) < count:
-        np.minimum(nearest, cdist(x[[picked[-1]]], x, "sqeuclidean")[0], out=nearest)
-        nearest[picked[-1]] = -1  # below zero, so that its duplicates are picked before it is picked again
-        picked.append(int(nearest.argmax()))
-    return np.array(picked)
+    order = np.argsort(np.arange(len(x)) != _end_of_furthest_pair(x), kind="stable")  # that row first
+    return order[farthest_first(x[order] - x.mean(axis=0), taken=x[:0], count=count)]
 
 
 def _end_of_furthest_pair(x: Array) -> int:

@@ -37,14 +37,20 @@ def sobol(runs: int, factors: int, rng: np.random.Generator) -> Array:
     return qmc.Sobol(factors, rng=rng).random_base2((runs - 1).bit_length())[:runs]
 
 
-def farthest_first(candidates: Array, taken: Array, count: int) -> list[int]:
-    """Up to `count` rows of `candidates`, each as far as can be from `taken` and from those before it."""
+def farthest_first(candidates: Array, taken: Array, count: int, weights: Array | float = 1.0) -> list[int]:
+    """Up to `count` rows of `candidates`, each as far as can be from `taken` and from those before it.
+
+    Each candidate's squared distance is multiplied by its weight. Keep the points near the origin.
+    """
     nearest = squared_distances(candidates, taken).min(axis=1, initial=np.inf)
+    lengths = np.vecdot(candidates, candidates)
     rows = []
     for _ in range(min(count, len(candidates))):
-        rows.append(int(nearest.round(9).argmax()))  # rounding errors must not settle a tie
-        nearest = np.minimum(nearest, ((candidates - candidates[rows[-1]]) ** 2).sum(axis=1))
-        nearest[rows[-1]] = -1
+        gaps = weights * nearest
+        row = int(np.argmax(gaps >= (1 - 1e-9) * gaps.max()))  # rounding errors must not settle a tie
+        nearest = np.minimum(nearest, np.abs(lengths + lengths[row] - 2 * (candidates @ candidates[row])))
+        nearest[row] = -np.inf
+        rows.append(row)
     return rows
 
 

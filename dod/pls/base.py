@@ -13,8 +13,8 @@ from dod.arrays import Array
 from dod.designs.folds import folds_from
 from dod.errors import InputError
 from dod.estimators import checked
-from dod.pls.core import divide
 from dod.pls.table import Holdout
+from dod.scaling import divide
 
 
 class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):

@@ -7,10 +7,10 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.pls.core import divide
 from dod.pls.linear import PLS, LinearScores, Variant
 from dod.pls.press import press
 from dod.pls.table import FoldedTable, Holdout
+from dod.scaling import divide
 
 Blocks = Mapping[str, Sequence[int | str]] | Sequence[Sequence[int | str]] | Sequence[int] | None
 

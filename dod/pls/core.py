@@ -11,8 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from dod.arrays import Array
-
-ROUNDING = 1e-13  # a sum of squares this far below its terms is rounding error
+from dod.scaling import ROUNDING, divide
 
 
 class Component(NamedTuple):
@@ -80,25 +79,9 @@ def unit(vectors: Array) -> Array:
     return vectors * divide(1.0, np.sqrt(np.vecdot(vectors, vectors)))[..., None]
 
 
-def divide(top: Array | float, bottom: Array) -> Array:
-    """top / bottom, and zero where bottom is zero: what does not vary takes no part."""
-    return top / np.where(bottom == 0, np.inf, bottom)
-
-
 def square_root(gram: Array, tolerance: float = ROUNDING) -> tuple[Array, Array]:
     """The fewest rows R with R'R = gram, and the columns in which R is triangular (pivoted Cholesky)."""
     size = np.sqrt(np.diag(gram))
     inverse = divide(1.0, size)
     factor, pivots, rank, _ = dpstrf((gram * inverse * inverse[:, None]).T, tol=tolerance, overwrite_a=True)
     return np.triu(factor[:rank])[:, np.argsort(pivots)] * size, pivots[:rank] - 1
-
-
-def standardisation(values: Array) -> tuple[Array, Array]:
-    """Each column's mean, and the factor that gives it unit variance (zero for a constant column)."""
-    mean = values.mean(axis=0)
-    return mean, inverse_spread((values - values[0]).var(axis=0), mean)
-
-
-def inverse_spread(variance: Array, mean: Array) -> Array:
-    spread = np.sqrt(variance)
-    return divide(1.0, spread * (spread > ROUNDING * np.abs(mean)))

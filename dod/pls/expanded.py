@@ -9,9 +9,10 @@ from scipy.spatial.distance import cdist
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
-from dod.pls.core import square_root, standardisation
+from dod.pls.core import square_root
 from dod.pls.linear import LinearScores, Variant
 from dod.pls.table import Holdout
+from dod.scaling import mean_and_factor
 
 TERMS = ("squares", "cubes", "products", "logs")
 MOST_PRODUCTS = 20_000
@@ -24,7 +25,7 @@ class PowerScores(LinearScores):
     """Linear PLS on the inputs followed by the chosen `terms_`, in the order of `TERMS`."""
 
     def _fit_terms(self, options: Sequence, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
-        self.input_mean_, self.input_factors_ = standardisation(inputs)
+        self.input_mean_, self.input_factors_ = mean_and_factor(inputs)
         self.smallest_ = inputs.min(axis=0)
 
         def variant(terms: Sequence[str]) -> Variant:
@@ -146,7 +147,7 @@ class KernelPLS(LinearScores):
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         if self.gamma is not None and not self.gamma > 0:
             raise InputError(f"gamma must be positive, not {self.gamma}.")
-        factors = standardisation(inputs)[1]
+        factors = mean_and_factor(inputs)[1]
         self.input_factors_ = factors if self.scale else np.sign(factors)
         scaled = inputs * self.input_factors_
         sample = np.random.default_rng(0).permutation(len(inputs))[:MOST_CENTRES]
@@ -160,7 +161,7 @@ class KernelPLS(LinearScores):
 
         typical = scaled.var(axis=0).sum() or 1.0
         gammas = [self.gamma] if self.gamma else [gamma / typical for gamma in GAMMAS]
-        y_factors = standardisation(targets)[1] if self.scale and targets.shape[1] > 1 else np.ones(1)
+        y_factors = mean_and_factor(targets)[1] if self.scale and targets.shape[1] > 1 else np.ones(1)
         y_factors[y_factors == 0] = 1.0
         self._fit_best(gammas, variant, targets * y_factors, folds)
         self.coef_, self.intercept_ = self.coef_ / y_factors[:, None], self.intercept_ / y_factors

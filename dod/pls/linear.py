@@ -9,9 +9,9 @@ from scipy.special import chdtri, fdtri
 
 from dod.arrays import Array
 from dod.pls.base import LatentRegressor
-from dod.pls.core import divide
 from dod.pls.press import press
 from dod.pls.table import FoldedTable, Holdout
+from dod.scaling import divide
 
 
 class Variant(NamedTuple):

@@ -9,9 +9,10 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import InputError
 from dod.pls.base import LatentRegressor
-from dod.pls.core import ROUNDING, divide, leading_direction, unit
+from dod.pls.core import leading_direction, unit
 from dod.pls.inner import InnerModel, LocalLinear, Neural, Quadratic, Spline
 from dod.pls.table import FoldedTable, Holdout
+from dod.scaling import ROUNDING, divide
 
 MOST_UPDATES = 30
 PATIENCE = 2  # the search ends after this many components that bring no gain

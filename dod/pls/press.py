@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 
 from dod.arrays import Array
-from dod.pls.core import ROUNDING, components, divide, leading_direction, leading_mix, unit
+from dod.pls.core import components, leading_direction, leading_mix, unit
 from dod.pls.table import FoldedTable, Holdout
+from dod.scaling import ROUNDING, divide
 
 WORKING_NUMBERS = 2**22  # folds advance in groups whose working arrays are about this large
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.pls.core import Component, components, inverse_spread, leading_direction, square_root
+from dod.pls.core import Component, components, leading_direction, square_root
+from dod.scaling import ROUNDING, divide
 
 BLOCK_ROWS = 1024
 
@@ -59,8 +60,8 @@ class FoldedTable:
 
     def factors(self, scale: bool, emphasis: Array | float = 1.0) -> Array:
         """What each centred column (k + m,) is multiplied by. `emphasis` weighs the inputs after scaling."""
-        factors = inverse_spread(self.squares / max(self.count - 1, 1), self.mean)
-        factors = factors if scale else np.sign(factors)
+        spread = np.sqrt(self.squares / max(self.count - 1, 1))
+        factors = divide(spread > ROUNDING * np.abs(self.mean), spread if scale else 1.0)
         factors[: self.width] *= emphasis
         return factors
 

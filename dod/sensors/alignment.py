@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dod.arrays import Array
-from dod.pls.core import standardisation
+from dod.scaling import mean_and_factor
 
 STAGES = 4
 WARP_POINTS = 100
@@ -51,7 +51,7 @@ class Warp:
         """The reference is the batch most like the others. With few points, a quick batch keeps up."""
         points = int(np.clip(np.median([len(batch) for batch in batches]) // 2, 2, WARP_POINTS))
         paths = np.array([batch[np.linspace(0, len(batch) - 1, points).astype(int)] for batch in batches])
-        mean, factors = standardisation(paths.reshape(-1, paths.shape[2]))
+        mean, factors = mean_and_factor(paths.reshape(-1, paths.shape[2]))
         paths = (paths - mean) * factors
         # A tag counts by how well it tells the time: noise and the weather are the same at any point.
         telling = np.sqrt(np.minimum(np.median(paths, axis=0).var(axis=0), 1))

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from dod.arrays import Array
 from dod.designs.folds import thin
-from dod.pls.core import divide
+from dod.scaling import divide
 
 REMEMBERED = 8
 # Now and then a batch is off by far more than any in training, and then the lab must win quickly.

@@ -9,7 +9,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import LimitError
-from dod.pls.core import divide
+from dod.scaling import divide
 from dod.sensors.batches import TIE, Batch, Labs
 from dod.sensors.plant import Plant, carried_forward, last_read
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.designs.folds import held_out, make_folds, thin
-from dod.pls.core import divide
+from dod.scaling import divide, mean_and_spread
 from dod.sensors.history import History
 
 MOMENTS = 100  # of each training batch
@@ -75,8 +75,8 @@ class Monitor:
     @classmethod
     def _fit(cls, stretches: list[tuple[History, Array]]) -> tuple["Monitor", Array]:
         states = np.array([_states(*stretch) for stretch in stretches])
-        mean, spread = states.mean(axis=(0, 1)), states.std(axis=(0, 1))
-        floor = np.where(spread > 1e-8 * np.abs(mean), FLOOR * spread, 1e-3 * np.abs(mean) + 1e-12)
+        mean, spread = mean_and_spread(np.vstack(states), rounding=1e-8)
+        floor = np.where(spread > 0, FLOOR * spread, 1e-3 * np.abs(mean) + 1e-12)
         kept = thin(np.arange(len(states)), MOST_BATCHES)
         monitor = cls(
             states[kept] - mean,

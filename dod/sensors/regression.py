@@ -11,7 +11,7 @@ from sklearn.base import clone
 from dod.arrays import Array
 from dod.designs.folds import Fold, held_out, make_folds, thin
 from dod.parallel import run_tasks
-from dod.pls.core import divide
+from dod.scaling import divide, mean_and_factor
 from dod.sensors.history import History
 
 Features = dict[str, Array]  # by group, (n, features) each
@@ -82,18 +82,9 @@ class Regressor:
     def fit(cls, candidate: Candidate, samples: Samples) -> "Regressor":
         samples = samples.where(thin(np.arange(len(samples.values)), MOST_ROWS))
         inputs = _joined(samples.features, candidate.groups)
-        known = np.isfinite(inputs)
-        mean = divide(np.nansum(inputs, axis=0), known.sum(axis=0))
-        spread = np.sqrt(divide(np.nansum((inputs - mean) ** 2, axis=0), known.sum(axis=0)))
-        varying = spread > 1e-8 * np.abs(mean)
-        columns = np.flatnonzero(varying) if varying.any() else np.zeros(1, dtype=int)
-        fitted = cls(
-            columns,
-            mean[columns],
-            divide(1.0, spread * varying)[columns],
-            candidate.clip,
-            clone(candidate.estimator),
-        )
+        mean, factors = mean_and_factor(inputs, rounding=1e-8)  # features are differences of long sums
+        columns = np.flatnonzero(factors) if factors.any() else np.zeros(1, dtype=int)
+        fitted = cls(columns, mean[columns], factors[columns], candidate.clip, clone(candidate.estimator))
         # An estimator that tunes itself must hold out whole batches too, or it would learn them by heart.
         settings = fitted.estimator.get_params(deep=False)
         folds = samples.folds() if "cv" in settings else []

@@ -1,6 +1,6 @@
 """Surrogate models as scikit-learn estimators on plain arrays, and the genetic search that tunes them.
 
-base.py     what most estimators share, with scaling.py; names.py has their short names
+base.py     what most estimators share; names.py has their short names
 kriging.py  a thin face over gaussian/, whose numerics the curve models use directly
 genetic/    the one genetic algorithm, and GeneticSearchCV
 gep/        the search for a formula, which uses that algorithm too

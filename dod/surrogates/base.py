@@ -16,8 +16,8 @@ from dod.designs.folds import Fold, folds_from, thin
 from dod.errors import InputError
 from dod.estimators import checked
 from dod.parallel import one_thread
+from dod.scaling import divide, mean_and_spread
 from dod.spec.names import unknown
-from dod.surrogates.scaling import mean_and_scale
 
 _BLOCK = 1024  # rows predicted at once, which bounds the memory of a kernel matrix
 
@@ -27,16 +27,15 @@ class Surrogate(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, target = checked(self, X, y, y_numeric=True)
-        self.x_mean_, self.x_scale_ = mean_and_scale(x)
-        (self.y_mean_,), (self.y_scale_,) = mean_and_scale(target[:, None])
+        self.x_mean_, self.x_scale_ = mean_and_spread(x)
+        self.y_mean_, self.y_scale_ = mean_and_spread(target)
         with one_thread():
-            self._fit((x - self.x_mean_) / self.x_scale_, (target - self.y_mean_) / self.y_scale_)
-        self.y_scale_ *= target.min() < target.max()  # a constant is predicted exactly
+            self._fit(divide(x - self.x_mean_, self.x_scale_), divide(target - self.y_mean_, self.y_scale_))
         return self
 
     def predict(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        x = (checked(self, X, reset=False) - self.x_mean_) / self.x_scale_
+        x = divide(checked(self, X, reset=False) - self.x_mean_, self.x_scale_)
         blocks = [self._predict(x[start : start + _BLOCK]) for start in range(0, len(x), _BLOCK)]
         return self.y_mean_ + self.y_scale_ * np.concatenate(blocks)
 

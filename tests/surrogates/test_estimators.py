@@ -13,6 +13,7 @@ from sklearn.preprocessing import PolynomialFeatures, scale
 from sklearn.utils.estimator_checks import check_estimator
 
 from dod.errors import InputError, LimitError
+from dod.scaling import standardised
 from dod.storage import archive
 from dod.surrogates import (
     BPNN,
@@ -27,7 +28,6 @@ from dod.surrogates import (
     surrogate_class,
 )
 from dod.surrogates.base import climb
-from dod.surrogates.scaling import standardised
 
 # The checks fit each estimator some fifty times, so these search less than the defaults do.
 QUICK = [

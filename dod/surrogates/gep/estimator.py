@@ -17,6 +17,7 @@ from dod.designs.folds import thin
 from dod.errors import InputError
 from dod.estimators import checked
 from dod.parallel import report, run_tasks
+from dod.scaling import mean_and_spread, standardised
 from dod.spec.formula import parse, quote
 from dod.surrogates.base import require_choice, require_range
 from dod.surrogates.genetic.algorithm import Generation, evolve
@@ -26,7 +27,6 @@ from dod.surrogates.gep.linking import EXACT
 from dod.surrogates.gep.scoring import score
 from dod.surrogates.gep.symbols import FUNCTIONS
 from dod.surrogates.gep.writing import Writer, plus
-from dod.surrogates.scaling import mean_and_scale
 
 _CHUNK = 50  # individuals scored in one piece of work
 _PATIENCE = 12  # generations spent looking for a shorter formula, once one fits exactly
@@ -122,8 +122,7 @@ class GEP(RegressorMixin, BaseEstimator):
         slope, offset = scaling.T[:, :, None]
         terminals = slope * np.repeat(x[kept].T, 2, axis=0) + offset
         bounds = slope * np.repeat(np.column_stack([self.low_, self.high_]), 2, axis=0) + offset
-        mean, scale = mean_and_scale(y[:, None])
-        return Rows(np.ascontiguousarray(terminals), bounds, (y[kept] - mean) / scale)
+        return Rows(np.ascontiguousarray(terminals), bounds, standardised(y)[kept])
 
     def _charge(self, rows: Rows) -> float:
         """For each node, on the log of the error. Schwarz's criterion, with two nodes to a parameter."""
@@ -175,7 +174,7 @@ class GEP(RegressorMixin, BaseEstimator):
 
         Empty if the formula overflows when it is written in the inputs' own units.
         """
-        names, (_, [scale]) = [quote(name) for name in self._names()], mean_and_scale(y[:, None])
+        names, scale = [quote(name) for name in self._names()], y.std()
 
         def spell(digits: int, decimals: int, expand: bool) -> tuple[str, float]:
             writer = Writer(names, scaling, lambda c: float(f"{round(c, decimals):.{digits}g}"), expand)
@@ -213,7 +212,8 @@ def _safe_range(x: Array) -> tuple[Array, Array]:
 
 def _scaling(x: Array) -> Array:
     """(2d, 2): the slope and offset that take each input to a size of one, and to a standard score."""
-    mean, sd = mean_and_scale(x)
+    mean, sd = mean_and_spread(x)
+    sd[sd == 0] = 1
     return np.column_stack([1 / np.hypot(mean, sd), 0 * mean, 1 / sd, -mean / sd]).reshape(-1, 2)
 
 
