@@ -28,6 +28,10 @@ ACHIEVED = ("achieved", "actual")
 CACHED_HEADERS = 50_000
 
 TIME_NAMES = {"time", "t", "elapsed", "elapsedtime", "timestamp", "datetime", "zeit", "temps", "tiempo"}
+_NUMBERED = "(?:id|no|nr|number|name|label|#)?"
+RUN_HEADERS = (f"run{_NUMBERED}", f"batch{_NUMBERED}")
+# These name runs in some tables, and whole campaigns or single samples in others.
+POSSIBLE_RUN_HEADERS = f"(?:experiment|exp|trial|well|reactor|vessel|flask|vial|id){_NUMBERED}"
 
 
 @lru_cache(CACHED_HEADERS)

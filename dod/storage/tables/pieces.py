@@ -8,16 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.headers import key, words
+from dod.storage.tables.headers import POSSIBLE_RUN_HEADERS, RUN_HEADERS, key, words
 from dod.storage.tables.notes import listed
 from dod.storage.tables.roles import BOOKKEEPING, Wanted, header_of
 from dod.storage.tables.table import Table
 from dod.storage.tables.times import read_times
-
-_NUMBERED = "(?:id|no|nr|number|name|label|#)?"
-RUN_HEADERS = (f"run{_NUMBERED}", f"batch{_NUMBERED}")
-# These name runs in some tables, and whole campaigns or single samples in others.
-POSSIBLE_RUN_HEADERS = f"(?:experiment|exp|trial|well|reactor|vessel|flask|vial|id){_NUMBERED}"
 
 
 @dataclass(frozen=True)
