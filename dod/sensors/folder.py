@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dod.errors import ConflictError, NotFoundError, StorageError
-from dod.sensors.batches import Batch, Layout
 from dod.sensors.records import Summary
+from dod.sensors.tables.batches import Batch, Layout
 from dod.storage import archive
 
 if TYPE_CHECKING:

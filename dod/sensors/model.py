@@ -7,14 +7,14 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.sensors.batches import Labs, Layout
-from dod.sensors.forecaster import Forecaster, checkpoint_rows
-from dod.sensors.history import History
+from dod.sensors.features.history import History
+from dod.sensors.features.plant import Plant
 from dod.sensors.monitor import Monitor, responsible
-from dod.sensors.plant import Plant
+from dod.sensors.quality.forecaster import Forecaster, checkpoint_rows
+from dod.sensors.quality.scale import Band
+from dod.sensors.quality.tracker import Tracker
 from dod.sensors.records import Estimate, Value
-from dod.sensors.scale import Band
-from dod.sensors.tracker import Tracker
+from dod.sensors.tables.batches import Labs, Layout
 
 
 @dataclass

@@ -13,7 +13,7 @@ import numpy as np
 from dod.arrays import Array
 from dod.designs.folds import held_out, make_folds, thin
 from dod.scaling import divide, mean_and_spread
-from dod.sensors.history import History
+from dod.sensors.features.history import History
 
 MOMENTS = 100  # of each training batch
 MOST_BATCHES = 60

@@ -11,13 +11,13 @@ from dod.arrays import Array
 from dod.errors import ConflictError
 from dod.parallel import one_thread
 from dod.sensors import folder as stored
-from dod.sensors.batches import Batch
-from dod.sensors.columns import find_layout
-from dod.sensors.history import History
+from dod.sensors.features.history import History
 from dod.sensors.model import SensorModel
-from dod.sensors.reading import as_table, read_batches
 from dod.sensors.records import Summary
 from dod.sensors.settings import Settings
+from dod.sensors.tables.batches import Batch
+from dod.sensors.tables.columns import find_layout
+from dod.sensors.tables.reading import as_table, read_batches
 from dod.sensors.training import train
 from dod.spec.section import validated
 

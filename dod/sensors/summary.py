@@ -4,14 +4,14 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.designs.folds import thin
-from dod.sensors.alignment import Clock, Warp
-from dod.sensors.batches import Batch
-from dod.sensors.forecaster import CHECKPOINTS
+from dod.sensors.features.alignment import Clock, Warp
 from dod.sensors.model import SensorModel
+from dod.sensors.quality.forecaster import CHECKPOINTS
+from dod.sensors.quality.regression import Regression
+from dod.sensors.quality.scale import HeldOut, Scale
+from dod.sensors.quality.tracker import PAST_LABS
 from dod.sensors.records import Checkpoint, HeldOutValues, QualitySummary, Summary, Validation
-from dod.sensors.regression import Regression
-from dod.sensors.scale import HeldOut, Scale
-from dod.sensors.tracker import PAST_LABS
+from dod.sensors.tables.batches import Batch
 
 MOST_SHOWN = 1000
 

@@ -8,19 +8,19 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
 from dod.parallel import one_thread, report
-from dod.sensors.batches import Batch, Labs, Layout
-from dod.sensors.candidates import Search
-from dod.sensors.forecaster import Forecaster, checkpoint_rows
-from dod.sensors.history import History
+from dod.sensors.features.history import History
+from dod.sensors.features.plant import learn_plant
 from dod.sensors.model import SensorModel
 from dod.sensors.monitor import Monitor
-from dod.sensors.plant import learn_plant
+from dod.sensors.quality.candidates import Search
+from dod.sensors.quality.forecaster import Forecaster, checkpoint_rows
+from dod.sensors.quality.regression import Samples
+from dod.sensors.quality.scale import HeldOut
+from dod.sensors.quality.tracker import Tracker
 from dod.sensors.records import QualitySummary, Summary
-from dod.sensors.regression import Samples
-from dod.sensors.scale import HeldOut
 from dod.sensors.settings import Settings
 from dod.sensors.summary import summarise, summarise_quality
-from dod.sensors.tracker import Tracker
+from dod.sensors.tables.batches import Batch, Labs, Layout
 
 FEWEST_BATCHES = 3
 FEWEST_IN_A_RUN = 10

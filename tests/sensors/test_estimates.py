@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from dod.pls import QPLS
 from dod.sensors import SoftSensor, simulate_plant
-from dod.sensors.batches import Batch
-from dod.sensors.bias import Bias
-from dod.sensors.history import History
+from dod.sensors.features.history import History
+from dod.sensors.quality.bias import Bias
+from dod.sensors.tables.batches import Batch
 
 TIME = "time (h)"
 GROUPS = ["logs", "lags", "summaries", "stages", "trajectory"]

@@ -10,7 +10,7 @@ import pytest
 
 from dod.errors import DodError
 from dod.sensors import SoftSensor
-from dod.sensors.live import LiveSensor
+from dod.sensors.streaming.live import LiveSensor
 from dod.storage import archive
 from dod_api.server.app import create_app
 

@@ -17,7 +17,7 @@ from dod.spec.section import Section
 from dod_api.server.dependencies import TheData
 
 if TYPE_CHECKING:
-    from dod.sensors.live import LiveSensor
+    from dod.sensors.streaming.live import LiveSensor
 
 router = APIRouter(prefix="/v1/sensors", tags=["sensors"])
 
@@ -55,7 +55,7 @@ class BatchList(BaseModel):
 
 @lru_cache(MOST_OPEN)
 def _live(folder: Path) -> "LiveSensor":
-    from dod.sensors.live import LiveSensor
+    from dod.sensors.streaming.live import LiveSensor
 
     return LiveSensor(folder)
 

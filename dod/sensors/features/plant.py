@@ -6,9 +6,9 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.sensors.alignment import Alignment, Clock, Indicator, Warp
-from dod.sensors.batches import Batch, Layout
+from dod.sensors.features.alignment import Alignment, Clock, Indicator, Warp
 from dod.sensors.settings import Settings
+from dod.sensors.tables.batches import Batch, Layout
 from dod.spec.names import unknown
 
 BATCH_LAGS = np.array([0.005, 0.02, 0.06, 0.2])  # shares of the usual duration

@@ -10,8 +10,8 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import LimitError
 from dod.scaling import divide
-from dod.sensors.batches import TIE, Batch, Labs
-from dod.sensors.plant import Plant, carried_forward, last_read
+from dod.sensors.features.plant import Plant, carried_forward, last_read
+from dod.sensors.tables.batches import TIE, Batch, Labs
 
 MOST_VALUES = 20_000_000  # readings times tags, in one batch
 SLICES = 20

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dod.arrays import Array
-from dod.sensors.batches import TIE
-from dod.sensors.candidates import Search
-from dod.sensors.history import History
-from dod.sensors.regression import Candidate, Contest, Regression, Samples
-from dod.sensors.scale import Band, HeldOut, Scale
+from dod.sensors.features.history import History
+from dod.sensors.quality.candidates import Search
+from dod.sensors.quality.choice import Contest
+from dod.sensors.quality.regression import Candidate, Regression, Samples
+from dod.sensors.quality.scale import Band, HeldOut, Scale
+from dod.sensors.tables.batches import TIE
 
 CHECKPOINTS = np.array([0.0, 0.2, 0.4, 0.6, 0.8])  # shares of the usual duration
 

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from dod.errors import InputError
 from dod.pls import PLS, VARIANTS, KernelPLS
-from dod.sensors.regression import Candidate
+from dod.sensors.quality.regression import Candidate
 from dod.sensors.settings import Settings
 from dod.spec.names import unknown
 from dod.surrogates import SURROGATES, surrogate_class

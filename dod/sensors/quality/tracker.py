@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dod.arrays import Array
-from dod.sensors.batches import TIE, Labs
-from dod.sensors.bias import REMEMBERED, Bias
-from dod.sensors.candidates import Search
-from dod.sensors.history import History
-from dod.sensors.regression import Contest, Regression, Samples
-from dod.sensors.scale import Band, HeldOut, Scale
+from dod.sensors.features.history import History
+from dod.sensors.quality.bias import REMEMBERED, Bias
+from dod.sensors.quality.candidates import Search
+from dod.sensors.quality.choice import Contest
+from dod.sensors.quality.regression import Regression, Samples
+from dod.sensors.quality.scale import Band, HeldOut, Scale
+from dod.sensors.tables.batches import TIE, Labs
 
 PAST_LABS = 4
 FEWEST_FOR_PAST_LABS = 50

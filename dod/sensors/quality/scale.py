@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from dod.arrays import Array
-from dod.sensors.regression import Candidate, Samples, cross_validate
+from dod.sensors.quality.choice import cross_validate
+from dod.sensors.quality.regression import Candidate, Samples
 
 
 class Band(NamedTuple):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.sensors.batches import LARGEST, Batch, Labs, Layout
-from dod.sensors.columns import lab_batch_column
+from dod.sensors.tables.batches import LARGEST, Batch, Labs, Layout
+from dod.sensors.tables.columns import lab_batch_column
 from dod.spec.profiles import profile_at
 from dod.storage.tables import Table, read_table, read_times, run_key
 from dod.storage.tables.notes import listed

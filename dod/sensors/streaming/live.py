@@ -9,12 +9,12 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.sensors import folder as stored
-from dod.sensors.batches import Labs
-from dod.sensors.history import History, check_length
+from dod.sensors.features.history import History, check_length
 from dod.sensors.model import SensorModel, check_level
 from dod.sensors.records import Estimate
-from dod.sensors.stream import LABS, READINGS, Rows, Snapshot, Stream
-from dod.sensors.uploads import check_batch_name, rows_of
+from dod.sensors.streaming.stream import LABS, READINGS, Rows, Snapshot, Stream
+from dod.sensors.streaming.uploads import check_batch_name, rows_of
+from dod.sensors.tables.batches import Labs
 
 MOST_IN_MEMORY = 64  # batches; others are read from the disk again
 

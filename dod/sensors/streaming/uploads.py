@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, cast
 
 from dod.errors import InputError, LimitError
-from dod.sensors.batches import LARGEST, Layout
+from dod.sensors.tables.batches import LARGEST, Layout
 from dod.spec.names import unknown
 
 MOST_VALUES = 2_000_000  # in one upload

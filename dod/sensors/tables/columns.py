@@ -7,11 +7,10 @@ import pandas as pd
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
-from dod.sensors.batches import Layout
 from dod.sensors.settings import Settings
+from dod.sensors.tables.batches import Layout
 from dod.storage.tables import Table, read_table, read_times, time_column
-from dod.storage.tables.headers import TIME_NAMES, key, split_unit, words
-from dod.storage.tables.pieces import RUN_HEADERS
+from dod.storage.tables.headers import RUN_HEADERS, TIME_NAMES, key, split_unit, words
 from dod.storage.tables.units import SECONDS
 
 MOST_PHASES = 100
