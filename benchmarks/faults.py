@@ -15,7 +15,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,13 +30,14 @@ from dod.parallel import threads
 from dod.storage.cube import FOLDER
 from dod.storage.ledger import FILE
 from dod_api import Client
-from dod_cluster.clusters import Link
 from dod_cluster.host import hosted
+from dod_cluster.link import Link
 
 RESPONSES = ("product", "impurity")
 LONG_LIFE = 5  # every fifth server lives until it has handed out runs, for which it must load the models
 WORKER_LIFE, SCHEDULER_LIFE = 10, 50  # in lives of the server
 PATIENCE = 600
+KEYS = "_keys"
 
 LOST = "Acknowledged values lost or changed"
 DOUBLED = "Values doubled, or never sent"
@@ -143,7 +144,7 @@ def kill_in_cluster(link: Link, lab: Lab, victim: str) -> None:
 
 def live_and_die(lab: Lab, data: Path, link: Link | None, life: int, rng: random.Random) -> Counter[str]:
     counts = Counter(["Kills of the server"])
-    with served(data, *serve_options(link)) as (server, url):
+    with served_on(link, data) as (server, url):
         lab.plug(url)
         if life % LONG_LIFE:
             lab.after("measurements", rng.randint(1, len(lab.reactors)))
@@ -167,8 +168,9 @@ def live_and_die(lab: Lab, data: Path, link: Link | None, life: int, rng: random
     return counts
 
 
-def serve_options(link: Link | None) -> list[str]:
-    return ["--scheduler", link.address] if link else ["--workers", "0"]
+def served_on(link: Link | None, data: Path) -> AbstractContextManager[tuple[psutil.Popen, str]]:
+    options = ["--scheduler", link.address] if link else ["--workers", "0"]
+    return served(data, *options, DASK_CONFIG=str(data / KEYS))
 
 
 def torment(lab: Lab, data: Path, link: Link | None, kills: int, seed: int) -> Counter[str]:
@@ -177,7 +179,7 @@ def torment(lab: Lab, data: Path, link: Link | None, kills: int, seed: int) -> C
         for life in range(kills):
             counts.update(live_and_die(lab, data, link, life, rng))
             print(f"\r{life + 1} of {kills} kills", end="", file=sys.stderr, flush=True)
-    with served(data, *serve_options(link)) as (_, url):
+    with served_on(link, data) as (_, url):
         lab.plug(url)
         lab.over.set()
         lab.until(lambda: all(map(Future.done, lab.reactors)))
@@ -245,6 +247,8 @@ def soak(
         design = {"start": "latin-hypercube", "size": 300} if number else {}
         Study.create(spec(name, "fpca") | {"design": design}, data / name).close()
     with hosted(None, workers) as link, ThreadPoolExecutor(reactors) as pool, lab.client:
+        if link:
+            link.keys.write(data / KEYS)
         lab.reactors = [pool.submit(lab.reactor, n, names[n % len(names)]) for n in range(reactors)]
         try:
             counts = torment(lab, data, link, kills, seed)

@@ -1,5 +1,6 @@
 """A simulated lab and a real `dod serve`, for the benchmarks of faults and of load."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -40,12 +41,14 @@ def readings(run: Run, count: int) -> list[dict[str, list[float]]]:
 
 
 @contextmanager
-def served(data: Path, *options: str) -> Iterator[tuple[psutil.Popen, str]]:
+def served(data: Path, *options: str, **variables: str) -> Iterator[tuple[psutil.Popen, str]]:
     """The server's process and its address, on a free port of loopback. Its log goes to `data`."""
     command = [sys.executable, "-m", "dod_api", "serve", "--data", str(data), "--port", "0", *options]
     with (
         (data / "server.log").open("ab") as log,
-        psutil.Popen(command, stdout=subprocess.PIPE, stderr=log, encoding="utf-8") as server,
+        psutil.Popen(
+            command, stdout=subprocess.PIPE, stderr=log, env=os.environ | variables, encoding="utf-8"
+        ) as server,
     ):
         try:
             if not (greeting := server.stdout.readline()):

@@ -1,5 +1,6 @@
 """The one way that work reaches Dask, and that long work reports its progress."""
 
+import pickle
 import sys
 import threading
 import time
@@ -125,6 +126,7 @@ def _on_cluster(
     function: Callable[[Item], Result], batches: Sequence[Sequence[Item]], name: str, tick: Callable[[], None]
 ) -> Iterator[list[Result]]:
     """Each batch's results. While the cluster is away, this process carries on with them itself."""
+    packed_function = cache(lambda: _packed(function))
     sent: deque[Future] = deque()  # for the batches from `index` on
     client, window, look_again = None, 0, 0.0
     for index, batch in enumerate(batches):
@@ -135,14 +137,26 @@ def _on_cluster(
             if not client or client.status != "running":
                 break
             key = f"{name}-{uuid.uuid4().hex}"
+            task = _run_packed, packed_function(), _packed(later)
             # Short work goes first, so that a fit does not queue behind a sweep.
-            sent.append(client.submit(_run, function, later, key=key, priority=-len(batches)))
+            sent.append(client.submit(*task, key=key, priority=-len(batches)))
         results = _collect(sent.popleft(), tick) if sent else None
         if results is None:
             sent.clear()
             window = 0
             results = _run(function, batch)
         yield results
+
+
+def _packed(value: Any) -> bytes:
+    """The scheduler passes bytes on unread. Objects it would unpickle, and load SciPy or numba to do so."""
+    from distributed.protocol.pickle import dumps
+
+    return dumps(value)
+
+
+def _run_packed(function: bytes, batch: bytes) -> list[Any]:
+    return _run(pickle.loads(function), pickle.loads(batch))
 
 
 def _collect(future: "Future", tick: Callable[[], None]) -> list[Any] | None:

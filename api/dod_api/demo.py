@@ -19,7 +19,7 @@ from dod_api.client import Client, RemoteStudy
 from dod_api.server.app import create_app
 from dod_api.server.listening import listen, url_of, web_server
 from dod_cluster.addresses import LOOPBACK
-from dod_cluster.clusters import Link
+from dod_cluster.link import Link
 
 # The study has no mechanism: it sees only what the reactors report.
 SPEC = load_spec(

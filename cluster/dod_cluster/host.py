@@ -4,11 +4,14 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 
 from dod.errors import DodError
+from dod_cluster.addresses import full_address
 from dod_cluster.children import Child
-from dod_cluster.clusters import Link, open_cluster
+from dod_cluster.clusters import open_cluster
+from dod_cluster.link import Link
 
 log = logging.getLogger("dod.cluster")
 
@@ -17,19 +20,22 @@ WATCH_SECONDS = 2
 
 
 @contextmanager
-def hosted(scheduler: str | None, workers: int | None) -> Iterator[Link | None]:
-    """Like `open_cluster`, with a dashboard. It gives None when asked for no scheduler and 0 workers.
-
-    A local cluster whose scheduler dies is started again, at the same address.
-    """
-    if not scheduler and workers == 0:
-        yield None
-        return
-    if scheduler not in (None, "slurm"):  # it runs elsewhere
-        with open_cluster(scheduler) as link:
+def hosted(scheduler: str | None, workers: int | None, dashboard: bool = False) -> Iterator[Link | None]:
+    """Like `open_cluster`, without waiting for workers. It gives None for no scheduler and 0 workers."""
+    if scheduler and scheduler != "slurm":  # it runs elsewhere
+        yield Link(full_address(scheduler))
+    elif scheduler or workers != 0:
+        with _kept_running(scheduler, workers, dashboard) as link:
             yield link
-        return
-    child, closing = Child(_host, scheduler, workers, None, grace=CLOSING_SECONDS), threading.Event()
+    else:
+        yield None
+
+
+@contextmanager
+def _kept_running(scheduler: str | None, workers: int | None, dashboard: bool) -> Iterator[Link]:
+    """A local cluster whose scheduler dies is started again, at the same address."""
+    start = partial(Child, _host, scheduler, workers, dashboard, grace=CLOSING_SECONDS)
+    child, closing = start(None), threading.Event()
 
     def watch() -> None:
         nonlocal child
@@ -37,7 +43,7 @@ def hosted(scheduler: str | None, workers: int | None) -> Iterator[Link | None]:
             if not child.process.is_alive():
                 log.warning("The Dask scheduler has stopped. Starting it again.")
                 child.stop()
-                child = Child(_host, None, workers, link, grace=CLOSING_SECONDS)
+                child = start(link)
 
     watcher = threading.Thread(target=watch, daemon=True)
     try:
@@ -53,10 +59,14 @@ def hosted(scheduler: str | None, workers: int | None) -> Iterator[Link | None]:
         child.stop()
 
 
-def _host(pipe: Connection, scheduler: str | None, workers: int | None, lost: Link | None) -> None:
+def _host(
+    pipe: Connection, scheduler: str | None, workers: int | None, dashboard: bool, lost: Link | None
+) -> None:
     try:
-        with open_cluster(scheduler, workers, True, lost) as link, suppress(EOFError, ConnectionError):
-            pipe.send(link)
+        with (
+            suppress(EOFError, ConnectionError),
+            open_cluster(scheduler, workers, dashboard, lost, pipe.send),
+        ):
             pipe.recv()  # until the server closes the pipe, or dies
     except DodError as error:
         pipe.send(error)

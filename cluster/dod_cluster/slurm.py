@@ -10,13 +10,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dod.errors import InputError
-from dod_cluster.addresses import ANY_PORT, write_keys
+from dod_cluster.addresses import ANY_PORT
+from dod_cluster.keys import Keys
+from dod_cluster.link import Link
 
 LOOK_SECONDS = 1
 
 
 @contextmanager
-def slurm_cluster(jobs: int | None, dashboard: bool) -> Iterator[Any]:
+def slurm_cluster(jobs: int | None, dashboard: bool) -> Iterator[Link]:
     """Queue, cores, memory and interface come from `jobqueue.slurm` in Dask's configuration."""
     import dask.config
     from dask_jobqueue import SLURMCluster
@@ -30,9 +32,10 @@ def slurm_cluster(jobs: int | None, dashboard: bool) -> Iterator[Any]:
     if not shutil.which("sbatch"):
         raise InputError("There is no `sbatch` here. Run this on a login node of the Slurm cluster.")
     shared = settings["shared-temp-directory"] or Path.cwd()  # the workers must be able to read the keys
-    with TemporaryDirectory(prefix=".dod-keys-", dir=shared) as keys:
+    with TemporaryDirectory(prefix=".dod-keys-", dir=shared) as folder:
+        keys = Keys.new().write(Path(folder))
         cluster = SLURMCluster(
-            security=write_keys(Path(keys)),
+            security=keys.security(),
             processes=settings["processes"] or settings["cores"],
             scheduler_options={
                 "dashboard_address": ANY_PORT,
@@ -43,7 +46,8 @@ def slurm_cluster(jobs: int | None, dashboard: bool) -> Iterator[Any]:
             silence_logs=logging.CRITICAL,
         )
         with _kept_at(cluster, jobs or 1):
-            yield cluster
+            page = cluster.dashboard_link if dashboard else None
+            yield Link(cluster.scheduler_address, keys, page, queued=True)
 
 
 @contextmanager

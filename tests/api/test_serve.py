@@ -35,20 +35,25 @@ def kill_the_scheduler_and_see_it_return(server, url):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_it_stays_on_loopback_and_leaves_no_process_behind(tmp_path, stop):
-    with served(tmp_path, "--workers", "1") as (server, url):
+    with served(tmp_path, "--workers", "1", *["--dashboard"] * (stop == "SIGINT")) as (server, url):
         until(lambda: httpx.get(f"{url}/v1/cluster", timeout=60).json()["threads"] == 1)
         dashboard = httpx.get(f"{url}/v1/cluster").json()["dashboard"]
-        assert next(line for line in server.stdout if "Dask" in line) == f"Dask dashboard: {dashboard}\n"
-        if stop == "SIGTERM":
+        if stop == "SIGINT":
+            assert f"Dask dashboard: {dashboard}\n" in server.stdout
+            assert httpx.get(dashboard, timeout=60).is_success
+        else:
+            assert dashboard is None
+        if stop == "SIGKILL":
             kill_the_scheduler_and_see_it_return(server, url)
         family = [server, *server.children(recursive=True)]
         assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {
             "127.0.0.1"
         }
-        for process in family if stop == "SIGINT" else [server]:  # a terminal sends Ctrl-C to them all
+        for process in family if stop != "SIGKILL" else [server]:  # as a terminal and systemd do
             process.send_signal(getattr(signal, stop))
         assert server.wait() == (-9 if stop == "SIGKILL" else 0)
         until(lambda: not any(map(alive, family)))
+    assert stop == "SIGKILL" or "leaked" not in (tmp_path / "server.log").read_text(encoding="utf-8")
 
 
 def test_asks_and_uploads_outlast_a_dead_scheduler_and_a_killed_engine(tmp_path, spec, carry_out):

@@ -13,10 +13,12 @@ import psutil
 import pytest
 
 import dod
-from dod_cluster.addresses import secured, write_keys
-from dod_cluster.clusters import Link, open_cluster
+from dod_cluster.addresses import full_address
+from dod_cluster.clusters import open_cluster
 from dod_cluster.jobs.record import follow
 from dod_cluster.jobs.runner import Runner
+from dod_cluster.keys import Keys
+from dod_cluster.link import Link
 from tests.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -24,30 +26,30 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def keys(tmp_path):
-    write_keys(tmp_path / "keys")
+    Keys.new().write(tmp_path / "keys")
     settings = dask.config.merge(dask.config.config, dask.config.collect([str(tmp_path / "keys")], env={}))
     with dask.config.set({"distributed.comm": settings["distributed"]["comm"]}):
         yield tmp_path / "keys"
 
 
 def test_loopback_needs_no_keys_and_any_other_host_does():
-    assert secured("localhost")[0] == "tcp://localhost:8786"
-    assert secured("[::1]:99")[0] == "tcp://[::1]:99"
+    assert full_address("localhost") == "tcp://localhost:8786"
+    assert full_address("[::1]:99") == "tcp://[::1]:99"
     for address, words in [
         ("head:8786", "TLS keys"),
         ("tcp://head", "not encrypted"),
         ("a:b", "like tls://"),
     ]:
         with pytest.raises(dod.InputError, match=words):
-            secured(address)
+            full_address(address)
     with dask.config.set({"distributed.comm.require-encryption": False}):
-        assert secured("tcp://head")[0] == "tcp://head:8786"
+        assert full_address("tcp://head") == "tcp://head:8786"
 
 
 def test_with_keys_tls_is_the_default_and_they_are_never_overwritten(keys):
-    assert secured("head")[0] == "tls://head:8786"
+    assert full_address("head") == "tls://head:8786"
     with pytest.raises(dod.ConflictError):
-        write_keys(keys)
+        Keys.new().write(keys)
 
 
 def test_slurm_says_which_settings_it_lacks():
@@ -82,7 +84,7 @@ def hosts(keys, port):
 def test_a_job_over_tls_survives_a_scheduler_restart_and_returns_to_the_cluster(jobs, keys, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    link = Link(*secured(f"127.0.0.1:{port}"), queued=True)
+    link = Link(full_address(f"127.0.0.1:{port}"), queued=True)
     job = jobs.submit("toy", {"gate": True, "count": 8})
 
     def who_began(number):

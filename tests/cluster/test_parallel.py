@@ -1,19 +1,31 @@
 import os
 import threading
 import time
+import tracemalloc
+import warnings
 
+import httpx
 import psutil
 import pytest
+from distributed import Client
 from threadpoolctl import threadpool_info
 
 from dod import parallel
 from dod.errors import InputError
 from dod_cluster.clusters import open_cluster
+from dod_cluster.keys import Keys
+from tests.waiting import until
 
 
 @pytest.fixture(scope="module")
-def client():
-    with open_cluster(workers=1, dashboard=True) as link, link.client() as client:
+def link():
+    with open_cluster(workers=1) as link:
+        yield link
+
+
+@pytest.fixture(scope="module")
+def client(link):
+    with link.client() as client:
         yield client
 
 
@@ -51,20 +63,39 @@ def test_a_tasks_own_error_reaches_the_caller_and_is_not_run_again(client):
         parallel.run_tasks(refuse, [1], name="refuse")
 
 
-def test_workers_keep_blas_on_one_thread(client):
-    def pools():
-        import scipy.linalg  # noqa: F401
-
+def test_tasks_keep_blas_on_one_thread(client):
+    def pools(_):
         return {pool["num_threads"] for pool in threadpool_info()}
 
-    assert client.submit(pools).result() == {1}
+    with parallel.using(client):
+        assert parallel.run_tasks(pools, [1], name="pools") == [{1}]
 
 
-def test_every_port_of_the_local_cluster_is_on_loopback(client):
+def test_the_local_cluster_is_on_loopback_and_serves_no_pages(client):
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     ports = [c.laddr for process in family for c in process.net_connections() if c.status == "LISTEN"]
-    assert len(ports) >= 4  # scheduler, dashboard, nanny and worker
+    assert len(ports) >= 5  # scheduler, nanny and worker, and the HTTP ports of the first and the last
     assert {port.ip for port in ports} == {"127.0.0.1"}
+    scheduler = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.port)
+    (worker,) = client.run(lambda dask_worker: dask_worker.http_server.port).values()
+    for port in (scheduler, worker):
+        assert httpx.get(f"http://127.0.0.1:{port}/sitemap.json").json()["paths"] == ["/sitemap.json"]
+
+
+def test_the_local_cluster_refuses_a_client_with_other_keys(link):
+    stranger = Keys.new().security()
+    stranger.tls_ca_file = link.keys.certificate  # it trusts the scheduler, so any refusal is the scheduler's
+    with pytest.raises(OSError, match="Timed out"):
+        Client(link.address, security=stranger, timeout=0.5)
+
+
+def test_a_tasks_data_are_let_go_and_large_data_bring_no_warning(client):
+    tracemalloc.start()  # the scheduler runs in this process too
+    with parallel.using(client), warnings.catch_warnings(action="error", category=UserWarning):
+        for size in [*[500_000] * 30, 12_000_000, 1]:
+            assert parallel.run_tasks(len, [bytes(size)], name="size") == [size]
+    until(lambda: tracemalloc.get_traced_memory()[0] < 5e6)
+    tracemalloc.stop()
 
 
 def test_a_killed_worker_changes_no_result(client):

@@ -34,7 +34,7 @@ def demo(
         from dod_api.demo import SPEC, campaign, serving
         from dod_cluster.host import hosted
 
-        with hosted(None, workers) as link, serving(Path(data), link) as url:
+        with hosted(None, workers, dashboard=True) as link, serving(Path(data), link) as url:
             tell(f"Server: {url}" + (f"   Dask dashboard: {link.dashboard}" if link else ""))
             status, true = campaign(url, watch)
         with Study.open(Path(data, SPEC.name)) as study:

@@ -1,7 +1,9 @@
 """`dod serve`, and the keys for a cluster beyond this machine."""
 
 import logging
+import threading
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +22,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     scheduler: Scheduler = None,
     workers: Workers = None,
+    dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve Dask's, which has no login.")] = False,
     token: Token = None,
     certificate: Annotated[
         Path | None,
@@ -43,22 +46,27 @@ def serve(
         )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("dod").setLevel(logging.INFO)
-    with suppress(KeyboardInterrupt), listen(host, port) as listener, hosted(scheduler, workers) as link:
+    threading.Thread(target=import_module, args=["dod_api.server.app"]).start()  # while the scheduler starts
+    with (
+        suppress(KeyboardInterrupt),
+        listen(host, port) as listener,
+        hosted(scheduler, workers, dashboard) as link,
+    ):
         from dod_api.server.app import create_app
 
         web_app = create_app(data, link, token or None)
         url = url_of(listener, secure=bool(certificate))
         say(f"Serving {data} at {url}\nOpen that address in a browser. API documentation: {url}/docs")
-        if link:
-            say(f"Dask dashboard: {link.dashboard}" if link.dashboard else f"Dask scheduler: {link.address}")
+        if link and link.dashboard:
+            say(f"Dask dashboard: {link.dashboard}")
         web_server(web_app, certificate).run([listener])
 
 
 @app.command()
 def keys(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the keys.")]) -> None:
     """Make the TLS keys for a Dask cluster of several hosts."""
-    from dod_cluster.addresses import write_keys
+    from dod_cluster.keys import Keys
 
-    write_keys(folder)
+    Keys.new().write(folder)
     say(f"Copy {folder.resolve()} to the same path on every host, and set DASK_CONFIG to it there and here.")
     say("The certificate lasts a year. Whoever can read dask.key can run code on the cluster.")

@@ -20,10 +20,10 @@ from dod_api.server.idempotency import Idempotency, Replies
 from dod_api.server.monitoring import Monitoring, registry
 from dod_api.server.problems import RESPONSES, handle_errors
 from dod_api.server.replies import JsonWithoutNaN
-from dod_cluster.clusters import Link
 from dod_cluster.folder import DataFolder
 from dod_cluster.jobs.ledger import Jobs
 from dod_cluster.jobs.runner import Runner
+from dod_cluster.link import Link
 
 
 def create_app(data: Path, link: Link | None = None, token: str | None = None) -> FastAPI:

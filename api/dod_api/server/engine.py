@@ -25,7 +25,7 @@ from dod.errors import DodError, StorageError
 from dod.study import Study
 from dod_api.server.shelf import open_study
 from dod_cluster.children import Child
-from dod_cluster.clusters import Connection, Link
+from dod_cluster.link import Connection, Link
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -6,7 +6,7 @@ import ssl
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from dod.errors import InputError
 from dod_cluster.addresses import is_loopback
@@ -51,7 +51,7 @@ def url_of(listener: socket.socket, secure: bool = False) -> str:
     return f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def web_server(app: FastAPI, certificate: Path | None = None) -> uvicorn.Server:
+def web_server(app: ASGIApp, certificate: Path | None = None) -> uvicorn.Server:
     return uvicorn.Server(
         uvicorn.Config(
             app,

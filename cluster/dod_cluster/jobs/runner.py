@@ -21,11 +21,11 @@ from dod import parallel
 from dod.errors import DodError, NotFoundError
 from dod.storage.database import flush
 from dod_cluster.children import Child
-from dod_cluster.clusters import Connection, Link, wait_for_a_worker
 from dod_cluster.folder import DataFolder
 from dod_cluster.jobs.ledger import Jobs
 from dod_cluster.jobs.record import Progress
 from dod_cluster.kinds import Kind, find_kind
+from dod_cluster.link import Connection, Link, wait_for_a_worker
 
 log = logging.getLogger("dod.jobs")
 
