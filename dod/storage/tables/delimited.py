@@ -2,17 +2,16 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from dod.errors import InputError
 from dod.storage.tables.grid import Grid, trimmed
@@ -20,8 +19,7 @@ from dod.storage.tables.limits import check_limit, check_shape
 
 # In order of preference: a decimal comma makes a semicolon file look comma-separated too.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-# In order of preference. Tables have too little prose for a detector to rank by: it reads "°C" as Chinese.
-ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]  # where there is no byte-order mark
 SAMPLE_LINES = 300
 SAMPLE_CHARACTERS = 2_000_000
 _NUMBER = re.compile(r"(?i) *[<+\-−]?\d+(?:[.,:' ]\d+){0,4}(?:e[+-]?\d+)?(?: ?[^\d\s,;|\"]{1,4})? *")
@@ -53,8 +51,7 @@ def read_delimited(name: str, content: bytes) -> Grid:
 
 
 def _decode(name: str, content: bytes) -> str:
-    readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
-    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default="\0"))
+    text = UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{name} is not plain text that can be read. Save it as CSV UTF-8 or as xlsx.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n") + "\n"
