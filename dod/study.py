@@ -18,6 +18,7 @@ from dod.records.run import OPEN, Receipt, Run
 from dod.spec import Spec, load_spec
 from dod.storage import changes, cube, past_runs, spec_changes
 from dod.storage.changes import Report
+from dod.storage.disk import write_file
 from dod.storage.ledger import FILE, IS_OPEN, Ledger, Page, Request
 from dod.storage.uploads import as_columns, to_curves
 
@@ -252,8 +253,7 @@ class Study:
     def publish_cube(self) -> Path:
         """Bring `cube.zarr` up to date, which costs nothing if it is, and return its path."""
         path = self.folder / cube.FOLDER
-        if not cube.is_current(self._ledger, path):
-            cube.publish(self._ledger, path)
+        cube.publish(self._ledger, path)
         return path
 
     def export(self, path: Location) -> Path:
@@ -261,7 +261,7 @@ class Study:
         from dod.storage.tables import export_bytes
 
         file = Path(path)
-        file.write_bytes(export_bytes(file.suffix.lower().lstrip("."), self.spec, self.runs(), self.cube))
+        write_file(file, export_bytes(file.suffix.lower().lstrip("."), self.spec, self.runs(), self.cube))
         return file
 
     def backup(self, folder: Location) -> Path:

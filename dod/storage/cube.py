@@ -1,20 +1,19 @@
-"""The measurements as an xarray cube, and the one way to publish a zarr folder."""
+"""The measurements as an xarray cube."""
 
 import json
 import math
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Row
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock
 
 from dod.arrays import Array
 from dod.spec import Spec
-from dod.storage.database import flush, storage_errors
+from dod.storage import editions
+from dod.storage.disk import drafting, replace_folder
 from dod.storage.ledger import Ledger, Page
 from dod.storage.uploads import Curves
 
@@ -29,50 +28,22 @@ SPARSEST = 4  # cells per reading; a larger cube with more becomes a list of rea
 
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
-    """A draft folder to fill. If the block ends well, it takes the place of `path` whole.
-
-    Two renames do this on every system; a symbolic link would need special rights on Windows.
-    """
-    draft, retired = (path.with_name(f".{path.name}.{part}") for part in ("draft", "retired"))
-    with storage_errors(path), FileLock(path.with_name(f".{path.name}.lock")):
-        _tidy(path, draft, retired)  # after a crash
-        try:
-            yield draft
-            for file in filter(Path.is_file, draft.rglob("*")):
-                flush(file)
-            if path.exists():
-                path.rename(retired)
-            draft.rename(path)
-        finally:
-            _tidy(path, draft, retired)
+    """A draft folder to fill. If the block ends well, it takes the place of `path` whole."""
+    with drafting(path) as draft:
+        yield draft
+        replace_folder(path, draft)
 
 
-def _tidy(path: Path, draft: Path, retired: Path) -> None:
-    if retired.exists() and not path.exists():
-        retired.rename(path)
-    for leftover in (draft, retired):
-        shutil.rmtree(leftover, ignore_errors=True)
-
-
-def write_zarr(dataset: "xr.Dataset", path: Path, **options: Any) -> Any:
-    """Format 2, whose text labels and single index of metadata every zarr reader takes without a warning."""
-    return dataset.to_zarr(path, mode="w-", zarr_format=2, consolidated=True, **options)
-
-
-def is_current(ledger: Ledger, path: Path) -> bool:
-    try:
-        published = json.loads((path / ".zattrs").read_text(encoding="utf-8"))["revision"]
-    except (OSError, ValueError, KeyError):
-        return False
-    return published == ledger.read(lambda page: page.revision)
+def write_zarr(dataset: "xr.Dataset", path: Path) -> None:
+    """For a cube that is written once: format 2, which the readers of every language take."""
+    dataset.to_zarr(path, mode="w-", zarr_format=2, consolidated=True)
 
 
 def publish(ledger: Ledger, path: Path) -> None:
-    with publishing(path) as draft:
-        cube = build(ledger)  # under the lock, so that an older cube never replaces a newer one
-        # One chunk each: a lazy reader of a replaced cube then fails, and cannot mix old chunks with new.
-        encoding = {name: {"chunks": tuple(max(1, n) for n in v.shape)} for name, v in cube.variables.items()}
-        write_zarr(cube, draft, encoding=encoding, write_empty_chunks=True)
+    """Costs nothing if the cube at `path` is current."""
+    if editions.attributes(path).get("revision") != ledger.read(lambda page: page.revision):
+        with drafting(path) as draft:  # built under its lock, so that an older cube never replaces a newer
+            editions.publish(build(ledger), path, draft)
 
 
 def build(ledger: Ledger) -> "xr.Dataset":

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from dod.errors import NotFoundError, StorageError
+from dod.storage.disk import flush, replacing, storage_errors  # noqa: F401
 
 WAIT_SECONDS = 120  # for another process's write
 
@@ -138,36 +139,6 @@ class Database:
             raise
         connection.row_factory = sqlite3.Row
         return connection
-
-
-@contextmanager
-def storage_errors(path: Path) -> Iterator[None]:
-    """Put a full disk, a missing permission or a damaged file into the user's words."""
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        damaged = type(error) is sqlite3.DatabaseError
-        remedy = "Restore it from a backup" if damaged else "Check the disk's free space and permissions"
-        raise StorageError(f"Cannot use {path}: {error}. Nothing was changed. {remedy}.") from error
-
-
-@contextmanager
-def replacing(path: Path, draft: Path) -> Iterator[None]:
-    """The block writes the file `draft`. If it ends well, that takes the place of `path` whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft.unlink(missing_ok=True)  # after a crash
-    try:
-        yield
-        flush(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def flush(path: Path) -> None:
-    """Put a file's contents on the disk, so that a power cut cannot leave its new name on an empty file."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:

@@ -1,4 +1,6 @@
+import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,7 +72,7 @@ def test_a_failed_write_leaves_the_old_cube_and_the_new_runs(study, table, monke
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(cube, "write_zarr", full_disk)
+        patch.setattr(xr.Dataset, "to_zarr", full_disk)
         assert len(study.add(table([0, 1]))) == study.cube().sizes["run"] == 2
         with pytest.raises(StorageError, match="No space"):
             study.publish_cube()
@@ -78,17 +80,44 @@ def test_a_failed_write_leaves_the_old_cube_and_the_new_runs(study, table, monke
     assert xr.open_zarr(study.publish_cube()).sizes["run"] == 2
 
 
-def test_a_kill_between_the_renames_is_mended(study, table):
-    study.add(table())
-    (study.folder / "cube.zarr").rename(study.folder / ".cube.zarr.retired")
-    (study.folder / ".cube.zarr.draft").mkdir()
-    assert study.cube().identical(published(study))
-    assert [path.name for path in study.folder.iterdir() if path.is_dir()] == ["cube.zarr"]
-
-
-def test_a_lazy_reader_of_a_replaced_cube_gets_an_error_and_not_gaps(study, table):
+def test_at_each_step_of_publishing_the_cube_is_the_old_one_or_the_new(study, table, monkeypatch):
+    """Each step is what a kill would leave behind, and what a reader at that instant finds."""
     study.add(table([0]))
-    lazy = xr.open_zarr(study.folder / "cube.zarr")
+    old, lazy, seen = study.cube(), xr.open_zarr(study.folder / "cube.zarr"), {}
+    rename = Path.replace
+
+    def watched(file, target):
+        rename(file, target)
+        if file.parent.name == "time" or file.parent.name.endswith("draft"):
+            seen[f"{file.parent.name}/{file.name}"] = published(study)
+
+    monkeypatch.setattr(Path, "replace", watched)
     study.add(table([0, 1]))
-    with pytest.raises(ValueError, match="reshape|larger than"):  # the wording depends on the version of zarr
-        lazy["value"].load()
+    after_chunk, after_metadata, after_index = seen.values()
+    assert after_chunk.identical(old) and after_metadata.identical(old) and lazy.identical(old)
+    assert after_index.identical(study.cube()) and not after_index.identical(old)
+
+
+def test_a_lazy_reader_gets_the_values_that_it_opened_or_an_error(study, table):
+    study.add(table())
+    old, lazy = study.cube(), xr.open_zarr(study.folder / "cube.zarr")
+    for correction in (7, 8):  # the shape stays, so it cannot give the change away
+        study.tell("4", {"time": [1], "y": [correction]}, replace=True)
+        study.publish_cube()
+        if correction == 7:
+            assert lazy["value"].compute().equals(old["value"])
+    for part in (lazy["value"], lazy["value"][0], lazy["state"]):
+        with pytest.raises(ValueError, match="checksum"):
+            part.compute()
+
+
+def test_a_cube_of_another_layout_gives_way(study, table, monkeypatch):
+    study.add(table([0]))
+    shutil.rmtree(study.folder / "cube.zarr")
+    cube.write_zarr(xr.Dataset({"stale": ("x", [1])}), study.folder / "cube.zarr")
+    assert study.cube().identical(published(study))
+    monkeypatch.setattr(cube, "SMALL", 0)
+    monkeypatch.setattr(cube, "SPARSEST", 0)
+    study.add(table([0, 1]))
+    assert study.cube().identical(published(study)) and "assays" not in published(study)
+    assert [path.name for path in study.folder.iterdir() if path.is_dir()] == ["cube.zarr"]

@@ -124,6 +124,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Write over FILE if it exists.")] = False,
 ) -> None:
     """Write every run with its measurements, or a run sheet. `dod tell` reads either back."""
+    from dod.storage.disk import write_file
     from dod.study import Study
     from dod_api import importing
 
@@ -131,7 +132,7 @@ def export(
         raise InputError(f"{out} exists, and may hold results. Choose another name, or give --force.")
     contents = importing.sheet_to_fill if run_sheet else importing.exported
     with working("Writing"), Study.open(folder) as study:
-        out.write_bytes(contents(study, out.suffix.lower().lstrip(".")))
+        write_file(out, contents(study, out.suffix.lower().lstrip(".")))
     say(f"Wrote {out}.")
 
 

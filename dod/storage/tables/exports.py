@@ -16,6 +16,7 @@ from dod.errors import InputError
 from dod.records.run import OPEN, Run
 from dod.spec import Spec
 from dod.storage.cube import write_zarr
+from dod.storage.disk import files_in
 from dod.storage.tables.headers import matching, with_unit
 from dod.storage.tables.sources import RUNS_IN_ARCHIVE
 from dod.storage.tables.writing import table_bytes
@@ -92,7 +93,7 @@ def _zipped(cube: "xr.Dataset", runs: pd.DataFrame) -> bytes:
     with TemporaryDirectory() as scratch, ZipFile(content, "w", ZIP_DEFLATED) as archive:
         store = Path(scratch) / "cube"
         write_zarr(cube, store)
-        for file in sorted(filter(Path.is_file, store.rglob("*"))):
+        for file in files_in(store):
             archive.write(file, file.relative_to(store).as_posix())
         archive.writestr(RUNS_IN_ARCHIVE, table_bytes(runs, "csv"))
     return content.getvalue()

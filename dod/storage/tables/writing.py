@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from dod.errors import InputError, LimitError
+from dod.storage.disk import write_file
 from dod.storage.tables.delimited import FORMULA_START
 
 EXCEL_ROWS = 1_048_575
@@ -17,7 +18,7 @@ _RISKY = re.compile(FORMULA_START)
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """The name's ending chooses the format."""
-    Path(path).write_bytes(table_bytes(frame, Path(path).suffix.lower().lstrip(".")))
+    write_file(path, table_bytes(frame, Path(path).suffix.lower().lstrip(".")))
 
 
 def table_bytes(frame: pd.DataFrame, kind: str) -> bytes:
