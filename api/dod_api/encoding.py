@@ -14,8 +14,10 @@ def to_json(value: Any, indent: int | None = None) -> bytes:
 
 
 def plain(value: Any) -> Any:
-    """A DataFrame as a list of rows, and an array, Series or NumPy number as Python's own."""
-    return value.to_dict("records") if hasattr(value, "columns") else value.tolist()
+    """A DataFrame as a list of rows; an array, Series, range or NumPy number as Python's own."""
+    if hasattr(value, "columns"):
+        return value.to_dict("records")
+    return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
 def from_dataset(dataset: "xr.Dataset") -> dict[str, Any]:
@@ -30,15 +32,11 @@ def to_dataset(described: dict[str, Any]) -> "xr.Dataset":
     import numpy as np
     import xarray as xr
 
-    def variables(part: str) -> dict[str, Any]:
-        return {
-            name: (
-                v["dims"],
-                np.array(v["data"], v["dtype"]).reshape([sizes[d] for d in v["dims"]]),
-                v["attrs"],
-            )
-            for name, v in described[part].items()
-        }
+    def variable(dims: list[str], data: Any, dtype: str, attrs: dict[str, Any]) -> xr.Variable:
+        shape = [described["dims"][dim] for dim in dims]  # an empty list does not show its shape
+        return xr.Variable(dims, np.array(data, dtype).reshape(shape), attrs)
 
-    sizes = described["dims"]
-    return xr.Dataset(variables("data_vars"), variables("coords"), described["attrs"])
+    variables, coords = (
+        {n: variable(**v) for n, v in described[part].items()} for part in ("data_vars", "coords")
+    )
+    return xr.Dataset(variables, coords, described["attrs"])

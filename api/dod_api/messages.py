@@ -71,7 +71,7 @@ class StudyOverview(StudySpec):
     status: Status
 
 
-class Ask(Section):
+class Ask(Section, coerce_numbers_to_str=True):  # reactors and blocks are often numbered
     count: int | None = Field(None, description="How many runs; one if neither this nor `reactors` is given.")
     reactors: list[str] | None = Field(
         None, description="A run for each. One that has an open run gets it back."
@@ -83,7 +83,7 @@ class RunList(BaseModel):
     runs: list[Run]
 
 
-class Measurements(Section):
+class Measurements(Section, coerce_numbers_to_str=True):
     data: dict[str, SkipValidation[list[float | None]]] | None = Field(
         None,
         description="`time` and any of the responses, as lists of one length. null is a gap.",
@@ -126,9 +126,8 @@ class Prediction(BaseModel):
     def dataset(self) -> "xr.Dataset":
         import numpy as np
 
-        bands = {
-            name: (("point", "time", "response"), np.array(getattr(self, name), float)) for name in BANDS
-        }
+        dims, shape = ("point", "time", "response"), (-1, len(self.time), len(self.response))
+        bands = {name: (dims, np.array(getattr(self, name), float).reshape(shape)) for name in BANDS}
         return to_dataset(self.labels).assign(bands)
 
 

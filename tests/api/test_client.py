@@ -13,17 +13,7 @@ import dod
 from dod_api import Client
 from dod_api.client import RemoteStudy, ServerError
 
-ONLY_IN_A_FOLDER = {
-    "contents",
-    "figures",
-    "forecasts",
-    "create",
-    "open",
-    "model",
-    "publish_cube",
-    "backup",
-    "close",
-}
+ONLY_IN_A_FOLDER = {"create", "open", "publish_cube"}
 
 
 def test_it_has_the_studys_methods_with_the_same_parameters():
@@ -40,6 +30,7 @@ def test_a_study_over_http_answers_as_one_in_a_folder(client, spec, carry_out, t
     )
     wider = {**spec, "factors": {**spec["factors"], "rate": {"low": 0.1, "high": 1}}}
     curve = pd.DataFrame({"time": [1.0, 2.0], "A mol/L": [0.2, np.nan]})
+    nullable = pd.Series([None, 0.3], dtype="Float64")
     steps = [
         lambda study: carry_out(study, 8),
         lambda study: study.add(past),
@@ -49,13 +40,21 @@ def test_a_study_over_http_answers_as_one_in_a_folder(client, spec, carry_out, t
         lambda study: study.update(wider).model_dump(),
         lambda study: study.ask(reactors=["R1", "R2"], pinned={"温度": np.float64(30)}),
         lambda study: study.tell(study.runs()[-1].id, curve, achieved={"rate": 0.33}, block="plate 1"),
+        lambda study: study.tell(study.runs()[-1].id, {"time": range(3, 5), "A mol/L": nullable}, block=7),
         lambda study: study.cancel(study.runs()[-2].id),
+        lambda study: study.ask(reactors=range(2)),
+        lambda study: study.forecasts(),
+        lambda study: study.contents().findings,
+        lambda study: dod.Study.open(study.backup(tmp_path / type(study).__name__)).runs(),
         lambda study: (study.runs(), study.silent(0), study.status(), study.revision),
     ]
     for step in steps:
         assert step(remote) == step(local)
     points = pd.DataFrame({"rate": [0.3, 0.9], "温度": [22, 38]})
     xr.testing.assert_identical(*(s.predict(points, np.arange(3), 0.8, noise=True) for s in (remote, local)))
+    for given in (points.iloc[0].to_dict(), []):
+        xr.testing.assert_identical(remote.predict(given, 2), local.predict(given, 2))
+    xr.testing.assert_identical(remote.model().predict(points), local.predict(points))
     xr.testing.assert_identical(remote.cube(), local.cube())
     assert spec["name"] in client.studies()
 
@@ -78,6 +77,8 @@ def test_it_raises_the_librarys_errors(client, spec):
         client.study("absent").status()
     with pytest.raises(dod.ConflictError):
         client.create(spec)
+    with pytest.raises(dod.InputError, match="no .mechanism"):
+        study.calibrate()
     with pytest.raises(dod.InputError, match="'A mol/L' at position 1"):
         study.tell(study.ask()[0].id, {"time": [0, 1], "A mol/L": np.array([1, np.inf])})
 
@@ -101,6 +102,22 @@ def test_lost_replies_double_nothing(url, spec):
     (run,) = study.ask()
     assert study.tell(run.id, {"time": [1], "A mol/L": [2]}).added == 1
     assert [run.data for run in study.runs()] == [{"time": [1], "A mol/L": [2]}]
+
+
+class CutsDownloads(httpx.HTTPTransport):
+    def handle_request(self, request):
+        def half():
+            yield b"run,"
+            raise httpx.ReadError("cut")
+
+        return httpx.Response(200, content=half())
+
+
+def test_a_download_that_is_cut_leaves_the_earlier_file(tmp_path):
+    (file := tmp_path / "runs.csv").write_bytes(b"earlier")
+    with pytest.raises(ServerError, match="No answer"):
+        Client("127.0.0.1", patience=0, transport=CutsDownloads()).study("any").export(file)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
 
 
 def test_it_gives_up_on_a_server_that_is_not_there():

@@ -73,6 +73,14 @@ async def test_replies_of_format_1_are_still_given(tmp_path):
     assert not calls
 
 
+def test_the_oldest_replies_make_room_for_new_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr("dod_api.server.idempotency.MOST_BYTES", 500_000)
+    replies = Replies(tmp_path / "replies.sqlite")
+    for number in range(40):
+        replies.keep(str(number), "", {"status": 200, "headers": []}, bytes(100_000))
+    assert [number for number in range(40) if replies.find(str(number))] == [35, 36, 37, 38, 39]
+
+
 def test_a_study_changes_once_for_each_key_and_url(http, spec):
     created = [
         http.post("/v1/studies", json=spec, headers={"Idempotency-Key": spec["name"]}) for _ in range(2)

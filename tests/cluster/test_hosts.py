@@ -25,7 +25,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def keys(tmp_path):
+def keys(tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_CONFIG", str(tmp_path / "keys"))  # for the processes that we start
     Keys.new().write(tmp_path / "keys")
     settings = dask.config.merge(dask.config.config, dask.config.collect([str(tmp_path / "keys")], env={}))
     with dask.config.set({"distributed.comm": settings["distributed"]["comm"]}):

@@ -76,6 +76,21 @@ def test_cancel_stops_a_job_that_never_looks_up(jobs, tmp_path):
         jobs.file(job.id, "cube")
 
 
+def test_only_a_job_that_has_ended_is_deleted_and_only_once_its_process_has_stopped(jobs, tmp_path):
+    job, other = jobs.submit("toy", {"gate": True}), jobs.submit("toy", {})
+    with Runner(jobs, None, only=job.id).in_background():
+        process = held_at_the_gate(tmp_path)
+        with pytest.raises(dod.ConflictError, match="cancel it"):
+            jobs.delete(job.id)
+        jobs.cancel(job.id)
+        assert jobs.delete(job.id).state == "cancelled"
+        assert not alive(process)
+    for name in (job.id, ".."):
+        with pytest.raises(dod.NotFoundError):
+            jobs.delete(name)
+    assert [path.name for path in jobs.data.jobs.iterdir() if path.is_dir()] == [other.id]
+
+
 def test_failures_are_recorded(jobs, monkeypatch):
     monkeypatch.setattr(runner, "MOST_CRASHES", 1)
     submitted = [jobs.submit("toy", {"fault": fault}) for fault in ("input", "crash")]
@@ -100,6 +115,12 @@ def test_a_job_over_http(jobs, tmp_path, monkeypatch):
         assert reply.status_code == 202
         assert httpx.post(f"{url}{reply.headers['location']}/cancel").json()["state"] == "cancelled"
         assert [job.state for job in client.jobs.recent()] == ["cancelled", "done"]
+        retries = [
+            httpx.delete(f"{url}/v1/jobs/{job.id}", headers={"Idempotency-Key": "k"}) for _ in range(2)
+        ]
+        assert [reply.json()["result"] for reply in retries] == [RESULT] * 2
+        client.jobs.delete(client.jobs.recent()[0].id)
+        assert not client.jobs.recent()
 
 
 def test_a_job_on_the_command_line(jobs, tmp_path):
@@ -112,6 +133,8 @@ def test_a_job_on_the_command_line(jobs, tmp_path):
     job = run("submit", "toy", str(tmp_path / "request.toml"), "--no-wait")
     assert [listed["state"] for listed in run("list")["jobs"]] == ["queued"]
     assert run("resume", job["id"], "--workers", "0")["result"]["squares"] == [0, 1]
+    CliRunner().invoke(cli.app, ["jobs", "delete", job["id"], "--data", str(tmp_path)])
+    assert run("list") == {"jobs": []}
 
 
 def test_a_ledger_of_format_1_opens(tmp_path):

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dod_api.client.line import Line, encoded, segment
+from dod.comparison.result import Predictions
+from dod_api.client.line import QUICK, Line, encoded, segment
 from dod_api.messages import JobList
-from dod_cluster.jobs.record import File, Job, follow, named_content
+from dod_cluster.jobs.record import Job, follow, named_content
+from dod_cluster.kinds.compare import WINNER
 
 
 class RemoteJobs:
@@ -14,15 +16,15 @@ class RemoteJobs:
         self._line = line
 
     def submit(
-        self, kind: str, request: Any, files: Mapping[str, File] | None = None, key: str | None = None
+        self, kind: str, request: Any, files: Mapping[str, Any] | None = None, key: str | None = None
     ) -> Job:
-        """`files` has a path, or a file's name and content, for each input that this kind takes."""
-        parts = {name: named_content(file) for name, file in (files or {}).items()}
+        """`files` has a path, a DataFrame, or a file's name and content, for each input of this kind."""
+        parts = {name: as_file(file) for name, file in (files or {}).items() if file is not None}
         parts["request"] = "request.json", encoded(request)
         return Job(**self._line.change("POST", _path(kind), None, key, files=parts))
 
     def get(self, job_id: str) -> Job:
-        return Job(**self._line.get(_path(job_id)))
+        return Job(**self._line.get(_path(job_id), QUICK))
 
     def recent(self, limit: int = 100) -> list[Job]:
         return JobList(**self._line.get("/v1/jobs", limit=limit)).jobs
@@ -30,12 +32,40 @@ class RemoteJobs:
     def cancel(self, job_id: str) -> Job:
         return Job(**self._line.compute(f"{_path(job_id)}/cancel", None))
 
-    def download(self, job_id: str, name: str, target: Path | str) -> None:
+    def delete(self, job_id: str) -> Job:
+        """Remove a job that has ended, with its inputs and results, for good. Returns its last record."""
+        return Job(**self._line.change("DELETE", _path(job_id), None, None))
+
+    def download(self, job_id: str, name: str, target: Path | str) -> Path:
         """Save one of the job's `files`. A folder comes as a zip archive."""
-        Path(target).write_bytes(self._line.send("GET", f"{_path(job_id)}/files/{segment(name)}").content)
+        return self._line.download(f"{_path(job_id)}/files/{segment(name)}", Path(target))
 
     def wait(self, job_id: str) -> Job:
         return follow(self.get, job_id)
+
+    def run(self, kind: str, request: Any, files: Mapping[str, Any] | None = None) -> Any:
+        """Submit a job, wait for it, and return its result."""
+        job = self.wait(self.submit(kind, request, files).id)
+        job.check_done()
+        return job.result
+
+    def predict(self, job_id: str, table: Any) -> Predictions:
+        """With the winner of a `compare` job. `table` is a path, a DataFrame or a list of dicts."""
+        model = WINNER, self._line.send("GET", f"{_path(job_id)}/files/{WINNER}").content
+        files = {"model": model, "table": as_file(table)}
+        return Predictions(**self._line.send("POST", "/v1/models/predictions", files=files).json())
+
+
+def as_file(table: Any) -> tuple[str, bytes]:
+    """Parquet carries a DataFrame's numbers, times and labels exactly."""
+    if isinstance(table, str | Path | tuple):
+        return named_content(table)
+    import pandas as pd
+
+    frame = pd.DataFrame(table).rename(columns=str)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
+    return "table.parquet", frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)
 
 
 def _path(name: str) -> str:

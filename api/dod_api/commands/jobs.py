@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dod.errors import DodError
 from dod_api.terminal import (
     DEFAULT_DATA,
     AsJson,
@@ -27,7 +26,9 @@ if TYPE_CHECKING:
     from dod_cluster.jobs.record import Job
 
 app = typer.Typer()
-group = typer.Typer(help="Submit, follow and cancel long work.", no_args_is_help=True, rich_markup_mode=None)
+group = typer.Typer(
+    help="Submit, follow, cancel and delete long work.", no_args_is_help=True, rich_markup_mode=None
+)
 app.add_typer(group, name="jobs")
 
 JobId = Annotated[str, typer.Argument(metavar="ID")]
@@ -99,8 +100,7 @@ def resume(
             stack.enter_context(Runner(_ledger(data), link, only=job_id).in_background())
         job = follow(jobs.get, job_id)
     _show(job, data, server, as_json)
-    if job.state != "done":
-        raise DodError(job.error or "The job was cancelled.")
+    job.check_done()
 
 
 @group.command("list")
@@ -127,6 +127,18 @@ def cancel(
 ) -> None:
     """Stop a job."""
     _show(_jobs(data, server).cancel(job_id), data, server, as_json)
+
+
+@group.command()
+def delete(
+    job_ids: Annotated[list[str], typer.Argument(metavar="ID...")],
+    data: DataOption = DEFAULT_DATA,
+    server: Server = None,
+) -> None:
+    """Remove jobs that have ended, with their inputs and results, for good."""
+    jobs = _jobs(data, server)
+    for job_id in job_ids:
+        say(f"Deleted job {job_id} ({jobs.delete(job_id).kind}).")
 
 
 def _jobs(data: Path, server: str | None, create: bool = False) -> "Jobs | RemoteJobs":

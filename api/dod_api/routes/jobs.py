@@ -1,26 +1,25 @@
-"""Long work: submit it, poll it, cancel it and fetch its files."""
+"""Long work: submit it, poll it, cancel it, fetch its files and delete it."""
 
-import shutil
-import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
+from zipfile import ZipFile
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from pydantic_core import from_json
-from starlette.background import BackgroundTask
 
 from dod.errors import InputError
+from dod.storage.disk import files_in
 from dod_api.messages import JobList
 from dod_api.server.dependencies import TheKey
+from dod_api.server.replies import A_FILE, BYTES, made_file
 from dod_cluster.jobs.ledger import Jobs
 from dod_cluster.jobs.record import Job
 from dod_cluster.kinds import NAMES, Kind, find_kind
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
-
-BYTES = "application/octet-stream"
 
 
 async def _jobs(request: Request) -> Jobs:
@@ -103,16 +102,25 @@ def cancel_job(job_id: str, jobs: TheJobs) -> Job:
     return jobs.cancel(job_id)
 
 
-@router.get(
-    "/{job_id}/files/{path:path}", response_class=FileResponse, responses={200: {"content": {BYTES: {}}}}
-)
+@router.delete("/{job_id}")
+def delete_job(job_id: str, jobs: TheJobs) -> Job:
+    """Removes a job that has ended, with its inputs and result files, for good. Gives its last record."""
+    return jobs.delete(job_id)
+
+
+@router.get("/{job_id}/files/{path:path}", **A_FILE)
 def get_job_file(job_id: str, path: str, jobs: TheJobs) -> FileResponse:
     """One of the job's `files`, or a file inside one. A folder, such as a cube, comes as a zip archive."""
     found = jobs.file(job_id, path)
     if found.is_file():
         return FileResponse(found, filename=found.name, media_type=BYTES)
-    scratch = tempfile.TemporaryDirectory(dir=jobs.folder(job_id))
-    archive = Path(shutil.make_archive(str(Path(scratch.name, found.name)), "zip", found))
-    return FileResponse(
-        archive, filename=archive.name, media_type=BYTES, background=BackgroundTask(scratch.cleanup)
-    )
+    return made_file(partial(_zipped, found), jobs.folder(job_id))
+
+
+def _zipped(folder: Path, scratch: Path) -> Path:
+    """Not compressed: a cube's chunks are already."""
+    path = scratch / f"{folder.name}.zip"
+    with ZipFile(path, "w") as archive:
+        for file in files_in(folder):
+            archive.write(file, file.relative_to(folder))
+    return path

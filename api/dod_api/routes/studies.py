@@ -1,4 +1,4 @@
-"""A study as a whole: its spec, its status, its predictions and its cube."""
+"""A study as a whole: its spec, its status, its predictions, its cube and its backup."""
 
 from typing import Annotated, Any
 
@@ -6,14 +6,16 @@ from fastapi import APIRouter, Body, Response
 from pydantic import SkipValidation
 
 from dod.errors import DodError, LimitError
+from dod.records.decisions import Forecast
 from dod.records.status import Status
 from dod.spec import Spec
 from dod.spec.section import validated
+from dod.storage.ledger import FILE
 from dod.study import Study
 from dod_api.encoding import from_dataset, to_json
 from dod_api.messages import Predict, Prediction, StudyEntry, StudyList, StudyOverview, StudySpec
 from dod_api.server.dependencies import TheData, TheEngine, TheKey, TheStudy
-from dod_api.server.replies import Encoded
+from dod_api.server.replies import A_FILE, Encoded, made_file
 from dod_cluster.folder import DataFolder
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
@@ -79,6 +81,18 @@ async def predict(study: TheStudy, request: Predict, engine: TheEngine) -> Respo
 async def get_cube(study: TheStudy, engine: TheEngine) -> Response:
     """All measurements and conditions, as in xarray's `Dataset.to_dict`."""
     return Encoded(await engine.on_study(study, _cube))
+
+
+@router.get("/{name}/forecasts")
+async def get_forecasts(study: TheStudy, engine: TheEngine) -> dict[str, Forecast]:
+    """The rest of every open run, by id. They share one fit, to the runs that have ended."""
+    return await engine.on_study(study, Study.forecasts)
+
+
+@router.get("/{name}/backup", **A_FILE)
+def get_backup(study: TheStudy) -> Response:
+    """A consistent copy of the ledger. Saved as `ledger.sqlite` in a new folder, it is the whole study."""
+    return made_file(lambda scratch: study.backup(scratch) / FILE, study.folder)
 
 
 def _create(given: Any, data: DataFolder, key: str | None) -> StudySpec:

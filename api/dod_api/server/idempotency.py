@@ -1,4 +1,4 @@
-"""Makes every POST safe to retry: a repeat with the same `Idempotency-Key` gets the first reply again.
+"""Makes every POST and DELETE safe to retry: a repeat with its `Idempotency-Key` gets the first reply.
 
 Routes that change a study or submit a job go one better. They take `TheKey`, and commit it together with
 their change, so that not even a crash between the change and the reply can double it.
@@ -26,6 +26,7 @@ from dod_api.server.problems import problem
 log = logging.getLogger("dod.server")
 
 KEPT_SECONDS = 7 * 24 * 3600
+MOST_BYTES = 256 * 2**20  # or a program that predicts every second would fill the disk within that week
 LARGEST_KEPT = 4 * 2**20  # only routes that change nothing give larger replies
 
 SCHEMA = """
@@ -34,6 +35,14 @@ CREATE TABLE replies (
     status INTEGER NOT NULL, headers TEXT NOT NULL, body BLOB NOT NULL
 );
 CREATE INDEX replies_by_age ON replies (stored)
+"""
+BYTES_USED = """
+SELECT (page_count - freelist_count) * page_size
+FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+DROP_OLDEST_TENTH = """
+DELETE FROM replies
+WHERE rowid IN (SELECT rowid FROM replies ORDER BY stored LIMIT (SELECT 1 + count(*) / 10 FROM replies))
 """
 
 
@@ -56,6 +65,8 @@ class Replies:
         try:
             with self._database.write() as connection:
                 connection.execute("DELETE FROM replies WHERE stored < ?", [time.time() - KEPT_SECONDS])
+                if connection.execute(BYTES_USED).fetchone()[0] > MOST_BYTES:
+                    connection.execute(DROP_OLDEST_TENTH)
                 row = key, fingerprint, time.time(), start["status"], headers, body
                 connection.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)", row)
         except StorageError as error:  # the action has happened, so the caller must still hear of it
@@ -68,7 +79,7 @@ class Idempotency:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        key = key_of(request := Request(scope)) if scope.get("method") == "POST" else None
+        key = key_of(request := Request(scope)) if scope.get("method") in ("POST", "DELETE") else None
         if not key:
             return await self.app(scope, receive, send)
         async with self._turns.setdefault(key, asyncio.Lock()):  # a retry can overtake its original

@@ -21,9 +21,9 @@ def complete(app: FastAPI) -> None:
         description = generate()
         schemas = description["components"]["schemas"]
         for operations in description["paths"].values():
-            if "post" in operations:
-                operations["post"].setdefault("parameters", []).append(KEY)
-                for name, schema in operations["post"].pop("x-schemas", {}).items():  # of a job's request
+            for operation in (operations[method] for method in operations if method != "get"):
+                operation.setdefault("parameters", []).append(KEY)
+                for name, schema in operation.pop("x-schemas", {}).items():  # of a job's request
                     schemas.setdefault(name, schema)
         description["paths"]["/health"]["get"].pop("security", None)
         return description

@@ -1,6 +1,7 @@
 """The record of jobs: a SQLite ledger, and a folder for each job with its `inputs` and `results`."""
 
 import hashlib
+import logging
 import re
 import secrets
 import shutil
@@ -10,15 +11,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import BaseFileLock, FileLock
+
 from dod.errors import ConflictError, InputError, LimitError, NotFoundError
 from dod.spec.names import unknown
 from dod.spec.section import validated
-from dod.storage.database import Database, flush, storage_errors
+from dod.storage.database import Database
+from dod.storage.disk import flush, storage_errors
 from dod_cluster.folder import DataFolder
 from dod_cluster.jobs.record import File, Job, named_content
 from dod_cluster.kinds import Kind, Workspace, find_kind
 
+log = logging.getLogger("dod.jobs")
+
 MOST_WAITING = 100
+STOPPING_SECONDS = 10
 
 SCHEMA = """
 CREATE TABLE jobs (
@@ -77,6 +84,20 @@ class Jobs:
     def cancel(self, job_id: str) -> Job:
         return self.advance(job_id, state="cancelled")
 
+    def delete(self, job_id: str) -> Job:
+        """Remove a job that has ended, with its inputs and results. Returns its last record."""
+        job, folder = self.get(job_id), self.folder(job_id)
+        if not job.ended:
+            raise ConflictError(f"Job {job_id} is {job.state}. Let it end, or cancel it, first.")
+        with storage_errors(folder), self.lock(job_id).acquire(STOPPING_SECONDS):
+            pass  # the process of a cancelled job has stopped writing
+        with self._database.write() as connection:  # first, so that half a result is never handed out
+            connection.execute("DELETE FROM jobs WHERE id = ?", [job_id])
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            log.warning("Some files of job %s are in use. Remove %s by hand.", job_id, folder)
+        return job
+
     def advance(self, job_id: str, **changes: Any) -> Job:
         """Change a job's record, unless the job has ended: the first end, such as a cancel, stands."""
         with self._database.write() as connection:
@@ -92,6 +113,10 @@ class Jobs:
 
     def folder(self, job_id: str) -> Path:
         return self.data.jobs / job_id
+
+    def lock(self, job_id: str) -> BaseFileLock:
+        """Held by whoever runs the job. The system frees it when its holder dies."""
+        return FileLock(self.folder(job_id) / "running.lock")
 
     def workspace(self, job_id: str) -> Workspace:
         job, folder = self.get(job_id), self.folder(job_id)

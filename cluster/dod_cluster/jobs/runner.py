@@ -1,7 +1,7 @@
 """Runs the ledger's unfinished jobs, each in a process of its own.
 
-A lock file, which the system frees when its holder dies, says that some runner has the job. So the server
-and the command line can share a ledger, and a job that a crash left "running" is simply started again.
+A job's lock says that some runner has it. So the server and the command line can share a ledger, and a
+job that a crash left "running" is simply started again.
 """
 
 import logging
@@ -14,12 +14,12 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 from pydantic_core import from_json, to_json
 
 from dod import parallel
 from dod.errors import DodError, NotFoundError
-from dod.storage.database import flush
+from dod.storage.disk import flush
 from dod_cluster.children import Child
 from dod_cluster.folder import DataFolder
 from dod_cluster.jobs.ledger import Jobs
@@ -76,7 +76,7 @@ class Runner:
                 self._start(job_id)
 
     def _start(self, job_id: str) -> None:
-        lock = FileLock(self._jobs.folder(job_id) / "running.lock")
+        lock = self._jobs.lock(job_id)
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -116,7 +116,7 @@ def _work(pipe: Pipe, kind: Kind, data: DataFolder, job_id: str, link: Link | No
             flush(path)
         jobs.advance(job_id, state="done", result=plain, files=files)
     except (DodError, OSError) as error:
-        jobs.advance(job_id, state="failed", error=str(error))
+        jobs.advance(job_id, state="failed", error=str(error), error_type=type(error).__name__)
     except Exception as error:
         log.exception("Job %s failed", job_id)
         jobs.advance(job_id, state="failed", error=f"A fault in dod ({type(error).__name__}); see the log.")
