@@ -16,7 +16,7 @@ from dod.records.run import Run
 from dod.spec import Spec
 from dod.spec.names import check_label
 from dod.storage import changes
-from dod.storage.database import storage_errors
+from dod.storage.disk import storage_errors
 from dod.storage.ledger import Ledger, Page, Request, Snapshot
 
 MAX_COUNT = 1000  # runs in one ask

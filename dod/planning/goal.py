@@ -75,9 +75,10 @@ class Aim:
         at_end = AtEnd(self.curves)
         self._trees = {formula.text: at_end.visit(deepcopy(formula.tree)) for formula in formulas}
         self.free_end = at_end.reads_time
-        readings = [when for formula in formulas for when in self._readings(formula.tree)]
-        self.fixed_times = sorted({when for when in readings if when is not None})
-        self.whole_curve = None in readings or "time" in self.used or not self.used.isdisjoint(FEATURES)
+        readings = [reading for formula in formulas for reading in self._readings(formula.tree)]
+        self.fixed_times = sorted({when for _, when in readings if when is not None})
+        self._read_whole = {name for name, when in readings if when is None}
+        self.whole_curve = bool(self._read_whole) or not self.used.isdisjoint({"time", *FEATURES})
 
     def times(self, count: int = SEARCH_TIMES) -> Array:
         """The times at which the formulas need the curves."""
@@ -88,9 +89,9 @@ class Aim:
     def grid(self, count: int) -> Array:
         """Even times, more near the start where fast runs do everything, and those that formulas name."""
         even = np.linspace(0, 1, count)
-        shares = np.concatenate([even, even[1] * np.array([0.25, 0.5, 1.5])])
+        shares = np.concatenate([even[:-1], even[1] * np.array([0.25, 0.5, 1.5])])
         times = np.array([float(f"{time:.12g}") for time in shares * self.spec.time.end])
-        return np.union1d(times, self.fixed_times)
+        return np.union1d(times, [*self.fixed_times, self.spec.time.end])
 
     def stops(self, times: Array) -> range:
         """The positions in `times` at which the batch may end."""
@@ -103,10 +104,16 @@ class Aim:
     def outcomes(
         self, model: "Model", x: Array, times: Array, draws: Draws, stops: Sequence[int] | None = None
     ) -> Outcomes:
-        size = draws.count * len(x) * len(times)
-        parts = []
+        stops = self.stops(times) if stops is None else stops
+        whole = self.responses if times[stops[0]] < self.spec.time.end else self._read_whole
+        size, parts = draws.count * len(x) * len(times), []
         for some in np.array_split(x, 1 if draws.joint else min(len(x), 1 + size // MOST_VALUES)):
-            curves = {name: draws.of(model, name, some, times, self.fixed_times) for name in self.responses}
+            curves = {
+                name: (draws.of if name in whole else draws.through)(
+                    model, name, some, times, self.fixed_times
+                )
+                for name in self.responses
+            }
             parts.append(self.judge(curves, some, times, draws.count, stops))
         objectives = np.concatenate([part.objectives for part in parts], axis=2)
         return Outcomes(objectives, np.concatenate([part.shortfalls for part in parts], axis=2))
@@ -166,7 +173,7 @@ class Aim:
         """The formula, and its value on a made-up batch, which shows whether it can be worked out at all."""
         names = [*self.spec.factors, *self.spec.responses, "time", *self.constants]
         formula, end = parse(text, names).check(names, [*self.curves, *FEATURES]), self.spec.time.end
-        for when in self._readings(formula.tree):
+        for _, when in self._readings(formula.tree):
             if when is not None and not 0 <= when <= end:
                 raise InputError(f"In {text!r}: time {when:g} is outside the batch, which lasts {end:g}.")
         times = np.linspace(0, end, 3)
@@ -180,22 +187,25 @@ class Aim:
         except ValueError as error:
             raise InputError(f"In {text!r}: {error}.") from error
 
-    def _readings(self, node: ast.AST) -> Iterator[float | None]:
-        """The times at which a formula reads a curve by name; None for one that it has to work out."""
+    def _readings(self, node: ast.AST, in_feature: bool = False) -> Iterator[tuple[str, float | None]]:
+        """Each curve that a formula reads, and when: None unless that is one time, known beforehand."""
         match node:
             case ast.Call(ast.Name(name), [ast.Constant(float(when))]) if name in self.curves:
-                yield when
+                yield name, when
             case ast.Call(ast.Name(name), [ast.UnaryOp(ast.USub(), ast.Constant(float(when)))]) if (
                 name in self.curves
             ):
-                yield -when
+                yield name, -when
             case ast.Call(ast.Name(name), arguments):
-                yield from [None] * (name in self.curves)
-                yield from (when for argument in arguments for when in self._readings(argument))
+                if name in self.curves:
+                    yield name, None
+                for argument in arguments:
+                    yield from self._readings(argument, in_feature or name in FEATURES)
             case ast.Name(name) if name in self.curves:
-                yield self.spec.time.end
+                yield name, None if in_feature else self.spec.time.end
             case _:
-                yield from (when for child in ast.iter_child_nodes(node) for when in self._readings(child))
+                for child in ast.iter_child_nodes(node):
+                    yield from self._readings(child, in_feature)
 
 
 def read_goal(given: Any) -> Goal:

@@ -39,7 +39,7 @@ def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> B
     tried = spec.region.encode([run.actual for run in runs if run.state == "done"])
     with one_thread():
         finder = _Finder(model, aim, search, np.vstack([search.pool(POOL), search.allowed(tried)]))
-        recipe = finder.recipe(np.ones(len(aim.objectives)), rounds=12 + 3 * spec.region.size)
+        recipe = finder.recipe(np.ones(len(aim.objectives)), rounds=12 + 2 * spec.region.size)
         if recipe.chance < HOPELESS:
             raise ConflictError(finder.why_impossible())
         for text, estimate in recipe.objectives.items():

@@ -12,8 +12,8 @@ from dod.planning.hazard import TOO_RISKY, Hazard
 from dod.records.run import Run
 from dod.spec import Factor, Region, Spec
 
-PARENTS = 12
-CHILDREN = 96
+PARENTS = 8
+CHILDREN = 48
 FIRST_STEP = 0.3
 
 

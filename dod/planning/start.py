@@ -1,6 +1,7 @@
 """The runs that come before there is a model."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def still_to_run(spec: Spec, search: Search, taken: Array, count: int) -> Array:
         count = min(count, size - len(taken))
         if count <= 0:
             return taken[:0]
-        x = EVEN_DESIGNS[spec.design.start](size, region.size, np.random.default_rng(spec.seed))
+        x = _even_design(spec.design.start, size, region.size, spec.seed).copy()
         x = smoothed(region, x) if spec.goal else x
     else:
         x = _classical_design(spec)
@@ -54,6 +55,12 @@ def least_repeated(search: Search, taken: Array) -> Array:
     x = replace(search, avoid=frozenset()).pool(512)
     before = keys(taken)
     return x[[np.argmin([before.count(key) for key in keys(x)])]]
+
+
+@lru_cache(maxsize=32)
+def _even_design(kind: str, runs: int, columns: int, seed: int) -> Array:
+    """Kept, since reactors ask for its runs one at a time."""
+    return EVEN_DESIGNS[kind](runs, columns, np.random.default_rng(seed))
 
 
 def _classical_design(spec: Spec) -> Array:

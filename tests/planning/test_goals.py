@@ -53,6 +53,17 @@ def test_a_curve_is_at_a_level_at_its_time_to_that_level(Lab, share, size):
     assert read(lab, f"y(time_to(y, {share * size}))") == pytest.approx(share * size, rel=1e-5)
 
 
+def test_a_response_read_at_one_time_is_predicted_at_that_time_only(Lab):
+    lab = Lab(two_steps, responses="yz")
+    model, asked = lab.exact_model(), []
+    exact = model.responses["y"].mean
+    model.responses["y"].mean = lambda x, times: asked.append(times.tolist()) or exact(x, times)
+    aim = Aim(lab.spec, read_goal({"maximize": "y(0.3) - max(z)"}))
+    found = aim.outcomes(model, np.zeros((1, 2)), aim.times(), Draws(2)).expected.item()
+    y, z = (model.responses[name].mean(np.zeros((1, 2)), np.array([0.3, 1]))[0] for name in "yz")
+    assert asked[0] == [0.3] and found == pytest.approx(y[0] - z[1])
+
+
 def test_formulas_read_profiles_levels_and_odd_names(Lab):
     factors = {
         "feed": {"low": 0, "high": 2, "profile": "linear", "knots": 2},
