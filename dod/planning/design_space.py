@@ -14,7 +14,8 @@ from dod.planning.draws import Draws
 from dod.planning.goal import Aim, read_goal
 from dod.planning.hazard import TOO_RISKY
 from dod.planning.search import Search, column_names, round_codes
-from dod.records.decisions import Box, DesignSpace
+from dod.planning.seeking import Merit
+from dod.records.decisions import Box, DesignSpace, percent
 from dod.records.run import Run
 from dod.spec import Factor, Region, Spec
 from dod.spec.names import unknown
@@ -49,14 +50,12 @@ def design_space(
     space = _Space(spec, runs, model, specifications, level, end_time)
     with one_thread():
         cloud = spec.region.sample(CLOUD, space.search.rng)
-        x, chances = space.explore(cloud)
-        share = float((chances[:CLOUD] >= level).mean())
-        box = space.box(x, chances) if chances.max() >= level else None
+        x, scores = space.explore(cloud)
+        share = float((scores[:CLOUD] >= level).mean())
+        box = space.box(x, scores) if scores.max() >= level else None
         if conditions is None:
             axes = _axes(spec.region, axes, box)
-            mapped = _grid(
-                spec.region, axes, spec.region.encode(box.centre) if box else x[[chances.argmax()]]
-            )
+            mapped = _grid(spec.region, axes, spec.region.encode(box.centre) if box else x[[scores.argmax()]])
         else:
             axes, mapped = [], spec.region.encode(conditions)
         if not 1 <= len(mapped) <= MOST_CONDITIONS:
@@ -71,7 +70,7 @@ def design_space(
         conditions=spec.region.decode(mapped),
         times=space.grid[1:].tolist(),
         probability=probability.tolist(),
-        message=_in_words(share, level, box) if box else space.why_empty(x[[chances.argmax()]]),
+        message=_in_words(share, level, box) if box else space.why_empty(x[[scores.argmax()]]),
     )
 
 
@@ -103,6 +102,8 @@ class _Space:
         self.stop = int(np.searchsorted(self.times, end_time)) if end_time else len(self.times) - 1
         # So many that ten or more fail at the level.
         self.draws = Draws(2 * int(max(256, 5 / (1 - level))), new_batch=True)
+        typical = spec.region.sample(32, np.random.default_rng(0))
+        self.merit = Merit(self.aim.outcomes(model, typical, self.times, self.draws, [self.stop]))
 
     def chance(self, x: Array, times: Array, stops: Sequence[int]) -> Array:
         """(n, s). It is 0 where a run is likely to be infeasible."""
@@ -110,24 +111,28 @@ class _Space:
         chances = [self.aim.outcomes(self.model, part, times, self.draws, stops).chance for part in parts]
         return np.vstack(chances) * (self.search.hazard.risk(x) < TOO_RISKY)[:, None]
 
-    def chance_at_stop(self, x: Array) -> Array:
-        return self.chance(x, self.times, [self.stop])[:, 0]
+    def score(self, x: Array) -> Array:
+        """(n,): the chance at the stop where it reaches the level. Elsewhere it is less, by the usual miss."""
+        outcomes = self.aim.outcomes(self.model, x, self.times, self.draws, [self.stop])
+        chance, missed = outcomes.chance[:, 0], self.merit.missed(outcomes).mean(axis=0)[:, 0]
+        risk = self.search.hazard.risk(x)
+        return np.where(risk < TOO_RISKY, chance - missed * (chance < self.level), -1 - risk)
 
     def explore(self, x: Array) -> tuple[Array, Array]:
-        """These points, and more if few are good, with their chances. A free end goes where most are good."""
+        """These points, and more if few are good, with their scores. A free end goes where most are good."""
         if self.free_end:
             chances = self.chance(x, self.times, range(1, len(self.times)))
             self.stop = 1 + int(((chances >= self.level).sum(axis=0) + chances.max(axis=0) / 2).argmax())
-        chances = self.chance_at_stop(x)
-        if (chances >= self.level).sum() < 20:
-            starts = x[np.argsort(-chances, kind="stable")[:16]]
-            more, their = self.search.climb(self.chance_at_stop, starts, 4 + self.region.size, last_step=0.02)
-            x, chances = np.vstack([x, more]), np.append(chances, their)
-        return x, chances
+        scores = self.score(x)
+        if (scores >= self.level).sum() < 20:
+            starts = x[np.argsort(-scores, kind="stable")[:16]]
+            more, their = self.search.climb(self.score, starts, 4 + self.region.size, last_step=0.02)
+            x, scores = np.vstack([x, more]), np.append(scores, their)
+        return x, scores
 
-    def box(self, x: Array, chances: Array) -> Box:
-        boxes = Boxes(self.region, self.chance_at_stop, self.level)
-        box, centre = boxes.largest(x, chances)
+    def box(self, x: Array, scores: Array) -> Box:
+        boxes = Boxes(self.region, self.score, self.level)
+        box, centre = boxes.largest(x, scores)
         probes = np.vstack([boxes.probes(box), centre])
         ranges: dict[str, list[float]] = {}
         levels = {}
@@ -143,8 +148,8 @@ class _Space:
             levels=levels,
             centre=self.region.decode(np.vstack([self.search.allowed(centre[None]), centre]))[0],
             end_time=self.times[self.stop] if self.times is self.grid else self.region.end,
-            share=boxes.holds(box, self.region.sample(16 * CLOUD, self.search.rng)).mean(),
-            lowest_chance=self.chance_at_stop(probes).min(),
+            share=boxes.share(box),
+            lowest_chance=self.score(probes).min(),
         )
 
     def why_empty(self, best: Array) -> str:
@@ -201,6 +206,6 @@ def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
 
 def _in_words(share: float, level: float, box: Box) -> str:
     return (
-        f"The specifications hold with a chance of {level:.0%} or more in {share:.0%} of the region. "
-        f"The largest box found within that takes {box.share:.0%} of the region."
+        f"The specifications hold with a chance of {level:.0%} or more in {percent(share)} of the region. "
+        f"The largest box found within that takes {percent(box.share)} of the region."
     )

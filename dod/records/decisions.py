@@ -118,4 +118,6 @@ def percent(share: float | None) -> str:
         return "–"
     if share > 0.995:
         return ">99%"
+    if 0 < share < 0.001:
+        return "<0.1%"
     return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"

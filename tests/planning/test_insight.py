@@ -39,6 +39,19 @@ def test_the_box_is_inside_the_space_and_nearly_the_largest(Lab, truth, size, vo
     assert box.share == pytest.approx(np.prod(high - low), rel=0.1)
 
 
+def test_among_many_factors_the_box_narrows_those_that_matter_and_its_worst_corner_passes(Lab):
+    slopes = np.array([1, -1, 1, -1, 1, *[0.01] * 15])
+    names = [f"x{at}" for at in range(len(slopes))]
+    lab = Lab(
+        lambda x, t: t * sum(slope * getattr(x, name) for slope, name in zip(slopes, names, strict=True)),
+        {name: {"low": 0, "high": 1} for name in names},
+    )
+    box = design_space(lab.spec, [], lab.exact_model(), "y(1) <= 0.65").box
+    ends = np.array(list(box.ranges.values()))
+    assert (ends * slopes[:, None]).max(axis=1).sum() <= 0.65
+    assert np.ptp(ends, axis=1).prod() > 0.8 * 0.5**5
+
+
 def test_a_box_holds_steps_and_the_good_levels_whatever_their_order(Lab):
     factors = {"a": {"low": 0, "high": 10, "step": 2}, "b": {"levels": ["good", "bad", "fine"]}}
     lab = Lab(lambda x, t: x.a + 100 * (x.b == 1) + 0 * t, factors)
