@@ -83,17 +83,17 @@ def test_a_failed_write_leaves_the_old_cube_and_the_new_runs(study, table, monke
 def test_at_each_step_of_publishing_the_cube_is_the_old_one_or_the_new(study, table, monkeypatch):
     """Each step is what a kill would leave behind, and what a reader at that instant finds."""
     study.add(table([0]))
-    old, lazy, seen = study.cube(), xr.open_zarr(study.folder / "cube.zarr"), {}
+    old, lazy, seen = study.cube(), xr.open_zarr(study.folder / "cube.zarr"), []
     rename = Path.replace
 
     def watched(file, target):
         rename(file, target)
-        if file.parent.name == "time" or file.parent.name.endswith("draft"):
-            seen[f"{file.parent.name}/{file.name}"] = published(study)
+        if target.parent in (study.folder / "cube.zarr", study.folder / "cube.zarr" / "time"):
+            seen.append(published(study))
 
     monkeypatch.setattr(Path, "replace", watched)
     study.add(table([0, 1]))
-    after_chunk, after_metadata, after_index = seen.values()
+    after_chunk, after_metadata, after_index = seen
     assert after_chunk.identical(old) and after_metadata.identical(old) and lazy.identical(old)
     assert after_index.identical(study.cube()) and not after_index.identical(old)
 

@@ -1,10 +1,12 @@
 """The same two runs, laid out in the ways that people keep them."""
 
 import io
+from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 
 from dod.errors import InputError
 from dod.spec import load_spec
@@ -27,6 +29,7 @@ LONG = (
 CONDITIONS = "run,temperature,solvent\nB,70,MeCN\nA,50,THF\n"
 WIDE = "time,a,b\n0,0,0\n1,0.5,0.8\n2,0.75,0.9\n"
 A, B = "time,product\n0,0\n1,0.5\n2,0.75\n", "time,product\n0,0\n1,0.8\n2,0.9\n"
+STACKED = f"Screen\n\nRun a\ntemperature,50\nsolvent,THF\n{A}\nRun b\ntemperature,solvent\n70,MeCN\n\n{B}"
 EXPECTED = [
     ({"temperature": 50, "solvent": "THF"}, {"time": [0, 1, 2], "product": [0, 0.5, 0.75]}),
     ({"temperature": 70, "solvent": "MeCN"}, {"time": [0, 1, 2], "product": [0, 0.8, 0.9]}),
@@ -105,6 +108,7 @@ LAYOUTS = {
     "under names": lambda: read(
         book(a="temperature,solvent\n50,THF\n\n" + A, b="solvent,temperature\nMeCN,70\n\n" + B)
     ),
+    "stacked blocks": lambda: read(STACKED),
     "in a title": lambda: read(
         book(a="temperature = 50 °C; solvent = THF\n" + A, b="temperature: 70,solvent: MeCN\n" + B)
     ),
@@ -261,3 +265,51 @@ def test_cells_that_hold_something_other_than_they_show(tmp_path):
     workbook.save(tmp_path / "t.xlsx")
     with pytest.raises(InputError, match="D2 has never been calculated"):
         read(tmp_path / "t.xlsx")
+
+
+def test_blocks_are_named_by_their_headings_and_a_slip_does_not_start_one():
+    assert [run.label for run in read(STACKED).runs] == ["a", "b"]
+    assert [run.label for run in read(STACKED.replace("Run b", "Run a")).runs] == ["t 1", "t 2"]
+    with pytest.raises(InputError, match="line 8: 'l' "):
+        read(STACKED.replace("1,0.5", "l,0.5"))
+
+
+def with_percentages_in_xls(rows):
+    workbook, content = xlwt.Workbook(), io.BytesIO()
+    sheet = workbook.add_sheet("a")
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell, xlwt.easyxf(num_format_str="0%" if type(cell) is float else "0"))
+    workbook.save(content)
+    return content.getvalue()
+
+
+def with_percentages_in_ods(rows):
+    kinds = {float: "percentage", int: "float"}
+    written = "".join(
+        "<table:table-row>"
+        + "".join(
+            f'<table:table-cell office:value-type="{kinds[type(cell)]}" office:value="{cell}"/>'
+            if type(cell) in kinds
+            else f'<table:table-cell office:value-type="string"><text:p>{cell}</text:p></table:table-cell>'
+            for cell in cells
+        )
+        + "</table:table-row>"
+        for cells in rows
+    )
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")
+    )
+    with ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        sheet = f'<table:table table:name="a">{written}</table:table>'
+        archive.writestr("content.xml", f"<office:body {' '.join(spaces)}>{sheet}</office:body>")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("write", [with_percentages_in_xls, with_percentages_in_ods])
+def test_a_percentage_counts_for_its_column_only_under_the_header(write):
+    rows = [["purity", 0.99], ["solvent", "temperature", "time", "product (%)"], ["THF", 50, 1, 0.12]]
+    [run] = read(Upload("t", write(rows)), {"responses": {"product": {"unit": "%"}}}).runs
+    assert (run.conditions["temperature"], run.data["product"]) == (50, [12])

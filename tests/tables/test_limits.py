@@ -1,14 +1,15 @@
 import io
-from functools import partial
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import xlwt
 
-from dod.errors import InputError, LimitError
+from dod.errors import LimitError
 from dod.storage.tables import Upload, read_runs, read_table
 from dod.storage.tables.limits import LIMITS
 
@@ -37,17 +38,26 @@ def test_one_cell_in_a_far_corner():
 
 def test_sizes_packed_and_unpacked(monkeypatch, tmp_path):
     monkeypatch.setitem(LIMITS, "bytes", 5000)
-    monkeypatch.setitem(LIMITS, "bytes when unpacked", 50_000)
     with ZipFile(tmp_path / "t.xlsx", "w", ZIP_DEFLATED) as archive:
-        archive.writestr("xl/workbook.xml", " " * 50_001)
-    with pytest.raises(LimitError, match="when unpacked"):
+        archive.writestr("xl/workbook.xml", " ")
+        archive.getinfo("xl/workbook.xml").file_size = 500_000_001
+    with pytest.raises(LimitError, match="500,000,001 bytes when unpacked"):
         read_table(tmp_path / "t.xlsx")
     (tmp_path / "t.csv").write_bytes(b"1" * 5001)
     with pytest.raises(LimitError, match="5,001 bytes"):
         read_table(tmp_path / "t.csv")
 
 
-def repeated_in_a_workbook(text, rows, declared=None):
+def repeated_in_xls(text, rows):
+    book, content = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("runs")
+    for row, cell in enumerate(["note"] + [text] * rows):
+        sheet.write(row, 0, cell)
+    book.save(content)
+    return content.getvalue()
+
+
+def repeated_in_a_workbook(text, rows):
     book, content, changed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
     book.save(content)
     cells = "".join(
@@ -61,15 +71,12 @@ def repeated_in_a_workbook(text, rows, declared=None):
     with ZipFile(content) as old, ZipFile(changed, "w", ZIP_DEFLATED) as new:
         for member, xml in ({name: old.read(name) for name in old.namelist()} | parts).items():
             new.writestr(member, xml)
-        if declared:
-            new.getinfo("xl/sharedStrings.xml").file_size = declared
     return changed.getvalue()
 
 
-def repeated_in_parquet(text, rows, schema=False, **options):
+def repeated_in_parquet(text, rows):
     column, content = pa.DictionaryArray.from_arrays([0] * rows, [text]), io.BytesIO()
-    table = pa.table({"note": column.dictionary_decode() if options else column})
-    pyarrow.parquet.write_table(table, content, store_schema=schema, **options)
+    pyarrow.parquet.write_table(pa.table({"note": column}), content)
     return content.getvalue()
 
 
@@ -77,11 +84,10 @@ def repeated_in_parquet(text, rows, schema=False, **options):
     "write",
     [
         repeated_in_a_workbook,
+        repeated_in_xls,
         repeated_in_parquet,
-        partial(repeated_in_parquet, schema=True),
-        partial(repeated_in_parquet, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"),
     ],
-    ids=["shared strings", "dictionary", "category", "prefixes"],
+    ids=["shared strings", "xls", "category"],
 )
 def test_a_text_that_is_stored_once_counts_for_every_cell(monkeypatch, write):
     monkeypatch.setitem(LIMITS, "bytes when unpacked", 500_000)
@@ -90,9 +96,12 @@ def test_a_text_that_is_stored_once_counts_for_every_cell(monkeypatch, write):
         read_table(Upload("t", write("x" * 1000, 1000)))
 
 
-def test_a_workbook_cannot_hold_more_than_it_declares():
-    with pytest.raises(InputError, match="damaged"):
-        read_table(Upload("t", repeated_in_a_workbook("x" * 1000, 3, declared=10)))
+@pytest.mark.parametrize(("limit", "value"), [("bytes of memory", 100_000_000), ("seconds", 0)])
+def test_unpacking_is_stopped_at_its_limits(monkeypatch, limit, value):
+    monkeypatch.setitem(LIMITS, limit, value)
+    with pytest.raises(LimitError, match=f"too large when unpacked.* {value:,} {limit}"):
+        read_table(Upload("t", repeated_in_xls("x" * 30_000, 20_000)))
+    assert not [child for child in psutil.Process().children() if "unpacking" in str(child.cmdline())]
 
 
 def test_too_many_runs():

@@ -1,16 +1,15 @@
 """The one reader of users' tables, and the writer of ours.
 
-A file is read in three steps:
+Reading takes three steps, and each has a folder that uses only those before it:
 
-1. `sources` (with `delimited` and `workbook`) turns a path or an `upload` into a `grid` for each sheet.
-2. `outline` finds the `headers` and `cells` reads the numbers, which makes a `table`.
-3. `layouts` and `wide` cut tables into `pieces`, whose `measurements` and `settings` make `runs`.
-   `roles` says which columns to look for, and `times` and `units` convert them.
+files/      a file of any format becomes a `Grid` of cells for each sheet
+sheets/     a grid becomes a `Table`, with headers, numbers and units
+runs/       tables in any layout become runs, and imply a study
 
-Without a spec, `guessing` finds the roles and `inference` writes one. `single` reads one run's curves, or a
-list of conditions. `limits` bounds each step, and `notes` tell the user what it did.
+All three share headers.py, units.py, limits.py and notes.py.
 
-`exports` lays a study out as a table, and `writing` makes a file of any table.
+exports.py  a study as a table
+writing.py  any table as a file
 """
 
 import lazy_loader

@@ -17,8 +17,8 @@ from dod.records.run import OPEN, Run
 from dod.spec import Spec
 from dod.storage.cube import write_zarr
 from dod.storage.disk import files_in
+from dod.storage.tables.files.unpacking import RUNS_IN_ARCHIVE
 from dod.storage.tables.headers import matching, with_unit
-from dod.storage.tables.sources import RUNS_IN_ARCHIVE
 from dod.storage.tables.writing import table_bytes
 
 if TYPE_CHECKING:

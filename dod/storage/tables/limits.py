@@ -1,4 +1,4 @@
-"""How large a table may be. Each limit is checked before the work that it bounds."""
+"""How large a table may be."""
 
 from dod.errors import LimitError
 
@@ -10,6 +10,8 @@ LIMITS = {
     "cells": 50_000_000,
     "sheets": 2_000,
     "runs": 100_000,
+    "bytes of memory": 1_500_000_000,  # to unpack a workbook or a Parquet file
+    "seconds": 120,  # for the same
 }
 
 
@@ -25,3 +27,11 @@ def check_shape(name: str, rows: int, columns: int) -> None:
     check_limit(name, "rows", rows)
     check_limit(name, "columns", columns)
     check_limit(name, "cells", rows * columns)
+
+
+def too_large(name: str) -> LimitError:
+    return LimitError(
+        f"{name} is too large when unpacked: the limits are {LIMITS['cells']:,} cells, "
+        f"{LIMITS['bytes of memory']:,} bytes of memory and {LIMITS['seconds']} seconds. "
+        "Clear any stray cells far from the table, or save it as CSV."
+    )

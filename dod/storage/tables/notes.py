@@ -1,9 +1,7 @@
 """Sentences that say how a table was read."""
 
 import logging
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Collection
 
 log = logging.getLogger("dod.tables")
 
@@ -22,5 +20,5 @@ def listed(items: list[str], most: int = 12) -> str:
     return ", ".join(item[:60] for item in items[:most]) + more
 
 
-def lines_in_words(lines: NDArray[np.int64]) -> str:
+def lines_in_words(lines: Collection[int]) -> str:
     return f"line{'s' * (len(lines) > 1)} {listed(list(map(str, lines)), 8)}"

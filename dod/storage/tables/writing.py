@@ -10,7 +10,7 @@ import pandas as pd
 
 from dod.errors import InputError, LimitError
 from dod.storage.disk import write_file
-from dod.storage.tables.delimited import FORMULA_START
+from dod.storage.tables.files.delimited import FORMULA_START
 
 EXCEL_ROWS = 1_048_575
 _RISKY = re.compile(FORMULA_START)

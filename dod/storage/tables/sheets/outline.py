@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.cells import GAP, UNQUANTIFIED
-from dod.storage.tables.grid import Grid, mask, matches
+from dod.storage.tables.files.grid import Grid, mask, matches
 from dod.storage.tables.headers import COMMON_UNIT, distinct, time_headers
 from dod.storage.tables.notes import Caution, lines_in_words, listed
+from dod.storage.tables.sheets.cells import GAP, UNQUANTIFIED
 
 SAMPLE_ROWS = 200
 # A number, a date or a time, however it is spelled.

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dod.errors import InputError
-from dod.storage.tables import wide
 from dod.storage.tables.headers import key, matching, split_unit
 from dod.storage.tables.limits import check_shape
 from dod.storage.tables.notes import Caution, listed
-from dod.storage.tables.pieces import Piece, named_runs, run_header, run_key, unnamed_runs
-from dod.storage.tables.roles import Wanted
-from dod.storage.tables.table import Table, table_of_frame
-from dod.storage.tables.times import time_column
+from dod.storage.tables.runs import wide
+from dod.storage.tables.runs.pieces import Piece, named_runs, run_header, run_key, unnamed_runs
+from dod.storage.tables.runs.roles import Wanted
+from dod.storage.tables.sheets.table import Table, table_of_frame
+from dod.storage.tables.sheets.times import time_column
 
 KIND_HEADERS = ("response", "variable", "analyte", "species", "compound")
 VALUE_HEADERS = ("value", "result", "concentration")

@@ -5,8 +5,8 @@ import pandas as pd
 
 from dod.errors import InputError
 from dod.storage.tables.notes import Caution, listed
-from dod.storage.tables.pieces import Rows
-from dod.storage.tables.roles import Wanted, header_of, numbers_in
+from dod.storage.tables.runs.pieces import Rows
+from dod.storage.tables.runs.roles import Wanted, header_of, numbers_in
 
 Data = dict[str, list[float | None]]
 

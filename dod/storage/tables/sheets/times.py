@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from dod.errors import InputError
 from dod.storage.tables.headers import TIME_UNITS, key, time_headers, words
 from dod.storage.tables.notes import listed
-from dod.storage.tables.table import Table
+from dod.storage.tables.sheets.table import Table
 from dod.storage.tables.units import SECONDS, convert
 
 _CLOCK = (

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from dod.errors import InputError
 from dod.storage.tables.headers import key
 from dod.storage.tables.notes import Caution, listed
-from dod.storage.tables.pieces import Rows
-from dod.storage.tables.roles import (
+from dod.storage.tables.runs.pieces import Rows
+from dod.storage.tables.runs.roles import (
     Quantity,
     Wanted,
     achieved_header,
@@ -21,7 +21,7 @@ from dod.storage.tables.roles import (
     numbers_in,
     starting_value_of,
 )
-from dod.storage.tables.table import Table
+from dod.storage.tables.sheets.table import Table
 
 # Readings of a factor that stay within this share of its range are wobble about one setting.
 WOBBLE = 0.1
@@ -163,12 +163,8 @@ def _knot_columns(
     parts: list[Rows], factor: Quantity, labels: list[str], wanted: Wanted, find: Finder
 ) -> Settings:
     """A profile spread over the columns feed_1, feed_2 and so on."""
-    knots = [
-        settings_in(
-            parts, replace(factor, name=f"{factor.name}_{knot + 1}", basis=None), labels, wanted, find
-        )
-        for knot in range(factor.knots)
-    ]
+    columns = [replace(factor, name=name, basis=None) for name in factor.knot_names()]
+    knots = [settings_in(parts, column, labels, wanted, find) for column in columns]
     return {run: [knot[run] for knot in knots] for run in knots[0] if all(run in knot for knot in knots)}
 
 

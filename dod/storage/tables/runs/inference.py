@@ -11,7 +11,8 @@ from dod.errors import InputError
 from dod.spec import Spec, load_spec
 from dod.spec.formula import quote
 from dod.storage.tables.headers import words
-from dod.storage.tables.runs import Imported, ImportedRun
+from dod.storage.tables.runs.gathering import ImportedRun
+from dod.storage.tables.runs.reading import Imported
 
 COUNTS = {"count", "number", "n", "num", "cycles", "passes", "stages", "washes", "additions", "doses"}
 # With so wide a range, proposing whole numbers costs no accuracy.

@@ -9,10 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dod.errors import InputError
-from dod.storage.tables.cells import NotNumbers, Numbers, decimal_mark, read_numbers
-from dod.storage.tables.grid import Grid, as_text, grid_of_values, matches
+from dod.storage.tables.files.grid import Grid, as_text, grid_of_values, matches
 from dod.storage.tables.headers import COMMON_UNIT, distinct, matching, split_unit
 from dod.storage.tables.notes import Caution, lines_in_words, listed
+from dod.storage.tables.sheets.cells import NotNumbers, Numbers, decimal_mark, read_numbers
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,10 @@ class Table:
 def table_of_grid(grid: Grid, headers: list[str], decimal: str | None = None) -> Table:
     mark = decimal or (decimal_mark(grid) if headers else None)
     notes = ["Numbers have a decimal comma."] if mark == "," else []
-    columns, units, faults = {}, {}, {}
+    columns, units, faults, fractions = {}, {}, {}, grid.fractions()
     for index, (header, text) in enumerate(zip(headers, grid.columns, strict=True)):
         numbers = read_numbers(text, grid.stored[:, index], mark, grid.usual_mark)
-        unit = "fraction" if index in grid.fractions else split_unit(header)[1]
+        unit = "fraction" if index in fractions else split_unit(header)[1]
         if isinstance(numbers, Numbers):
             columns[header], unit = numbers.values, numbers.unit or unit
             notes += _censoring_notes(grid, index, header, numbers)

@@ -1,6 +1,6 @@
 """The cells of one sheet as text, before anything is known about headers or numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
@@ -19,20 +19,27 @@ class Grid:
     stored: NDArray[np.bool_]  # (rows, columns) cells kept as numbers, so that their spelling is ours
     sheet: str | None = None
     usual_mark: str | None = "."  # the decimal mark that this format implies, if any
-    fractions: frozenset[int] = frozenset()  # columns that show 12% and hold 0.12
+    percentages: Set[tuple[int, int]] = (
+        frozenset()
+    )  # the line and column of cells that show 12% and hold 0.12
     short: frozenset[int] = frozenset()  # lines with fewer cells than the rest
     notes: list[str] = field(default_factory=list)
 
     def take(self, rows: NDArray[np.intp], columns: Sequence[int] | None = None) -> "Grid":
         columns = range(len(self.columns)) if columns is None else columns
-        indices = pa.array(rows, pa.int64())
+        indices, moved = pa.array(rows, pa.int64()), {old: new for new, old in enumerate(columns)}
         return replace(
             self,
             columns=[self.columns[column].take(indices) for column in columns],
             lines=self.lines[rows],
             stored=self.stored[rows][:, list(columns)],
-            fractions=frozenset(new for new, old in enumerate(columns) if old in self.fractions),
+            percentages={(line, moved[column]) for line, column in self.percentages if column in moved},
         )
+
+    def fractions(self) -> set[int]:
+        """The columns that show percentages, in the rows that it has."""
+        lines = set(self.lines.tolist()) if self.percentages else set()
+        return {column for line, column in self.percentages if line in lines}
 
     def filled(self) -> NDArray[np.bool_]:
         """(rows, columns)"""

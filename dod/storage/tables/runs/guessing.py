@@ -8,9 +8,9 @@ import pandas as pd
 from dod.errors import InputError
 from dod.storage.tables.headers import matching, plain_name, time_headers, words
 from dod.storage.tables.notes import listed
-from dod.storage.tables.pieces import Piece
-from dod.storage.tables.roles import BOOKKEEPING, Quantity, Wanted, named
-from dod.storage.tables.table import Table
+from dod.storage.tables.runs.pieces import Piece
+from dod.storage.tables.runs.roles import BOOKKEEPING, Quantity, Wanted, named
+from dod.storage.tables.sheets.table import Table
 
 
 def with_roles(pieces: list[Piece], wanted: Wanted) -> Wanted:

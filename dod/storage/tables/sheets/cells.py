@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dod.storage.tables.grid import Grid, blanked, mask, matches
+from dod.storage.tables.files.grid import Grid, blanked, mask, matches
 from dod.storage.tables.headers import COMMON_UNIT
 
 GAP = r"n/?a|n\.a\.?|nan|nat|null|none|missing|\\N|<na>|[-–—.?]+|#(?:n/a|nv|div/0!|value!|num!|ref!|name\?)"

@@ -12,7 +12,7 @@ from dod.spec import Spec
 from dod.spec.names import unknown
 from dod.spec.profiles import basis
 from dod.storage.tables.headers import ACHIEVED, matching
-from dod.storage.tables.table import Table
+from dod.storage.tables.sheets.table import Table
 from dod.storage.tables.units import convert
 
 # Columns that keep the books, which are never taken for a factor or a response unless named as one.
@@ -35,6 +35,10 @@ class Quantity:
     basis: Callable[[Any], Array] | None = None  # of a profile: from m times to the knots' weights (m, knots)
     knots: int = 0
     is_label: bool = False  # text, even if it looks like a number
+
+    def knot_names(self) -> list[str]:
+        """Of the columns that a profile may be spread over."""
+        return [f"{self.name}_{knot + 1}" for knot in range(self.knots)]
 
     def converted(self, values: Array, table: Table, header: str) -> Array:
         """From the unit of that column to its own."""

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from dod.errors import InputError
 from dod.storage.tables.headers import POSSIBLE_RUN_HEADERS, RUN_HEADERS, key, words
 from dod.storage.tables.notes import listed
-from dod.storage.tables.roles import BOOKKEEPING, Wanted, header_of
-from dod.storage.tables.table import Table
-from dod.storage.tables.times import read_times
+from dod.storage.tables.runs.roles import BOOKKEEPING, Wanted, header_of
+from dod.storage.tables.sheets.table import Table
+from dod.storage.tables.sheets.times import read_times
 
 
 @dataclass(frozen=True)

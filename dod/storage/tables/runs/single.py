@@ -7,14 +7,14 @@ import numpy as np
 from dod.errors import InputError
 from dod.spec import Spec
 from dod.spec.names import unknown
-from dod.storage.tables import settings
 from dod.storage.tables.headers import words
-from dod.storage.tables.measurements import Data, data_of_each_run
 from dod.storage.tables.notes import log_notes
-from dod.storage.tables.pieces import Rows
-from dod.storage.tables.roles import BOOKKEEPING, Wanted, factors_of, responses_of
-from dod.storage.tables.sources import Source, read_table
-from dod.storage.tables.times import elapsed, time_column
+from dod.storage.tables.runs import settings
+from dod.storage.tables.runs.measurements import Data, data_of_each_run
+from dod.storage.tables.runs.pieces import Rows
+from dod.storage.tables.runs.roles import BOOKKEEPING, Wanted, factors_of, responses_of
+from dod.storage.tables.sheets.reading import Source, read_table
+from dod.storage.tables.sheets.times import elapsed, time_column
 
 
 def read_curve(source: Source, spec: Spec) -> Data:

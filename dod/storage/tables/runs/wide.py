@@ -8,9 +8,9 @@ import pandas as pd
 
 from dod.storage.tables.headers import matching, split_unit
 from dod.storage.tables.notes import Caution, listed
-from dod.storage.tables.pieces import Piece, run_header, run_key
-from dod.storage.tables.roles import Wanted
-from dod.storage.tables.table import Table, table_of_frame, table_of_grid
+from dod.storage.tables.runs.pieces import Piece, run_header, run_key
+from dod.storage.tables.runs.roles import Wanted
+from dod.storage.tables.sheets.table import Table, table_of_frame, table_of_grid
 
 WELL = r"[A-Pa-p]\d\d?"
 RUN_LIKE = rf"{WELL}|(?i:run|r|batch|exp|experiment|reactor)?[ _#-]?\d+"

@@ -14,7 +14,7 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from dod.errors import InputError
-from dod.storage.tables.grid import Grid, trimmed
+from dod.storage.tables.files.grid import Grid, trimmed
 from dod.storage.tables.limits import check_limit, check_shape
 
 # In order of preference: a decimal comma makes a semicolon file look comma-separated too.
