@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.spatial.distance import cdist
 
 from dod.arrays import Array
+from dod.designs.space_filling import squared_distances
 from dod.errors import InputError, LimitError
 from dod.pls.core import square_root
 from dod.pls.linear import LinearScores, Variant
@@ -151,7 +151,7 @@ class KernelPLS(LinearScores):
         self.input_factors_ = factors if self.scale else np.sign(factors)
         scaled = inputs * self.input_factors_
         sample = np.random.default_rng(0).permutation(len(inputs))[:MOST_CENTRES]
-        distances = cdist(scaled, scaled[sample], "sqeuclidean")
+        distances = _distances(scaled, scaled[sample])
 
         def variant(gamma: float) -> Variant:
             kernel = np.exp(-gamma * distances)
@@ -170,7 +170,7 @@ class KernelPLS(LinearScores):
         self.dual_coef_ = solve_triangular(self.root_, self.coef_.T)
 
     def _kernel(self, inputs: Array) -> Array:
-        return np.exp(-self.gamma_ * cdist(inputs * self.input_factors_, self.centres_, "sqeuclidean"))
+        return np.exp(-self.gamma_ * _distances(inputs * self.input_factors_, self.centres_))
 
     def _features(self, kernel: Array) -> Array:
         return solve_triangular(self.root_, kernel.T, trans="T", check_finite=False).T
@@ -180,3 +180,8 @@ class KernelPLS(LinearScores):
 
     def _predict(self, inputs: Array) -> Array:
         return self._kernel(inputs) @ self.dual_coef_ + self.intercept_
+
+
+def _distances(points: Array, centres: Array) -> Array:
+    """Squared, and measured near the origin, since a large offset would cost digits."""
+    return squared_distances(points - centres[0], centres - centres[0])

@@ -25,12 +25,10 @@ class SensorModel:
     trackers: dict[str, Tracker]
     forecasters: dict[str, Forecaster]
 
-    def track(
-        self, history: History, rows: Array, labs: dict[str, Labs], delay: float, level: float
-    ) -> dict[str, Band]:
+    def track(self, history: History, rows: Array, labs: dict[str, Labs], level: float) -> dict[str, Band]:
         check_level(level)
         return {
-            name: tracker.estimate(history, rows, labs.get(name, Labs()), delay, level)
+            name: tracker.estimate(history, rows, labs.get(name, Labs()), self.layout.lab_delay, level)
             for name, tracker in self.trackers.items()
         }
 
@@ -58,7 +56,7 @@ class SensorModel:
     def latest(
         self, name: str, history: History, labs: dict[str, Labs], done: bool, level: float
     ) -> Estimate:
-        """All that can be said at the last reading. `labs` have all arrived."""
+        """All that can be said at the last reading."""
         rows, now = np.array([history.count - 1]), history.times[-1]
         (novelty,), (tags,), (missing,) = self.watch(history, rows)
         early = [quality for quality, each in self.trackers.items() if each.earliness(history, rows)[0]]
@@ -75,7 +73,7 @@ class SensorModel:
             readings=history.count,
             quality={
                 quality: _value(band, self.trackers[quality].predictable)
-                for quality, band in self.track(history, rows, labs, 0.0, level).items()
+                for quality, band in self.track(history, rows, labs, level).items()
             },
             final=self.finals(history, done, level),
             labs_used=sum(int(np.sum(history.matched(each).times <= now)) for each in labs.values()),

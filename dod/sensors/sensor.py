@@ -129,7 +129,7 @@ class SoftSensor:
         columns: dict[str, Any] = {"batch": batch.name, "time": times}
         if layout.timestamps:
             columns["time"] = pd.to_datetime(np.round(times * 3.6e6).astype(np.int64), unit="ms", utc=True)
-        for name, band in self.model.track(history, rows, batch.labs, layout.lab_delay, level).items():
+        for name, band in self.model.track(history, rows, batch.labs, level).items():
             columns |= _band_columns(name, *band)
         novelty, tags, missing = self.model.watch(history, rows)
         columns |= {"novelty": novelty, "unusual": (novelty > 1) | np.array(list(map(bool, missing)))}

@@ -7,7 +7,6 @@ not depend on the version of scikit-learn that wrote it.
 
 import io
 import json
-import uuid
 import zipfile
 import zlib
 from importlib import import_module
@@ -17,8 +16,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dod.arrays import Array
-from dod.errors import InputError, LimitError, NotFoundError, StorageError
-from dod.storage.database import replacing
+from dod.errors import InputError, LimitError, NotFoundError
+from dod.storage.disk import write_file
 
 Kind = TypeVar("Kind")
 
@@ -69,13 +68,7 @@ _DAMAGE = (
 
 def save(content: Any, path: str | Path) -> None:
     """Write `content` to `path`. A file already there is replaced only once the new one is complete."""
-    path, data = Path(path), to_bytes(content)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with replacing(path, draft):
-            draft.write_bytes(data)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    write_file(path, to_bytes(content))
 
 
 def load(path: str | Path, kind: type[Kind]) -> Kind:

@@ -56,13 +56,13 @@ def test_changing_the_future_changes_no_estimate(tank, new_batch, align):
     assert (before.made != after.made)[~past].all()
 
 
-@given(st.lists(st.integers(1, 59), max_size=5, unique=True), st.integers(0, 99))
+@given(st.lists(st.integers(1, 149), max_size=5, unique=True), st.integers(0, 99))
 def test_readings_in_any_portions_give_the_same_features(sensor, cuts, seed):
     rng, plant = np.random.default_rng(seed), sensor.model.plant
-    times, readings = rng.uniform(0.01, 0.3, 60).cumsum(), rng.uniform(0, 2, (60, 5))
+    times, readings = rng.uniform(0.01, 0.3, 150).cumsum(), rng.uniform(0, 2, (150, 5))
     readings[rng.random(readings.shape) < 0.2] = np.nan
     whole, streamed = History.of(plant, Batch("", times, readings)), History(plant)
-    for rows in np.split(np.arange(60), sorted(cuts)):
+    for rows in np.split(np.arange(150), sorted(cuts)):
         streamed.append(times[rows], readings[rows])
         for group in ["current", *GROUPS]:
             np.testing.assert_allclose(streamed.features(group, rows), whole.features(group, rows), atol=1e-9)
@@ -191,6 +191,16 @@ def test_a_continuous_run_uses_lags_and_late_lab_values():
     assert np.std((found.y - table.y)[350:]) < 0.4 * table.y.std()
     changed = sensor.estimate(table.assign(y=table.y + (table.index >= 400)))
     assert np.flatnonzero(~np.isclose(changed.y, found.y))[0] == 403
+
+
+def test_bands_widen_when_late_lab_values_show_larger_errors():
+    rng = np.random.default_rng(0)
+    feed, noise = rng.normal(size=(2, 900))
+    table = pd.DataFrame({"feed": feed, "y": feed + noise * np.where(np.arange(900) < 500, 0.1, 0.3)})
+    found = SoftSensor("pls", quality="y", features=[], lab_delay=5).fit(table[:300]).estimate(table)
+    widths = found.y_upper - found.y_lower
+    assert widths[700:].median() / widths[300:505].median() == pytest.approx(3, rel=0.25)
+    assert 0.92 < table.y.between(found.y_lower, found.y_upper)[550:].mean() < 0.98
 
 
 def test_the_simulated_plant_is_of_the_stated_size():

@@ -15,6 +15,7 @@ from dod.sensors.tables.batches import TIE, Batch, Labs
 
 MOST_VALUES = 20_000_000  # readings times tags, in one batch
 SLICES = 20
+STRIDE = 64  # readings
 
 
 class History:
@@ -22,7 +23,7 @@ class History:
         self.plant, self.count = plant, 0
         self._clocks = np.empty((2, 0))  # time and progress
         self._tags = np.empty((3, 0, len(plant.start)))  # latest value, its integral, and when it was read
-        self._alignment_state = np.empty(0)
+        self._alignment_states = [np.empty(0)]  # at the start of each stride
 
     @classmethod
     def of(cls, plant: Plant, batch: Batch) -> "History":
@@ -43,19 +44,21 @@ class History:
         plant, old, new = self.plant, self.count, self.count + len(times)
         self._reserve(new)
         if old:
-            (time, progress), (value, integral, read) = self._clocks[:, old - 1], self._tags[:, old - 1]
+            time, (value, integral, read) = self.times[-1], self._tags[:, old - 1]
         else:
-            time, progress = times[0], 0.0
+            time = times[0]
             value, integral, read = plant.start, np.zeros_like(plant.start), np.full_like(plant.start, time)
         values = carried_forward(np.clip(readings, *plant.bounds), value)
         self._tags[0, old:new] = values
         self._tags[1, old:new] = integral + np.cumsum(values * np.diff(times, prepend=time)[:, None], axis=0)
         self._tags[2, old:new] = last_read(times, readings, read)
         self._clocks[0, old:new] = times
-        elapsed = times - self._clocks[0, 0]
-        reached, self._alignment_state = plant.alignment.advance(values, elapsed, self._alignment_state)
-        self._clocks[1, old:new] = np.maximum.accumulate(np.maximum(reached, progress))
         self.count = new
+        self._align(old)
+
+    def rewind(self, time: float) -> None:
+        """Drop the readings from `time` on, so that they can be appended again with one that came late."""
+        self.count = int(np.searchsorted(self.times, time))
 
     def rows_at(self, times: Array) -> Array:
         """The last reading at or before each time; -1 before the first."""
@@ -107,6 +110,17 @@ class History:
             means = self._means(np.zeros_like(rows), rows)
             return np.hstack([means, self._tags[1, rows][:, self.plant.moving]])
         return self._stages(rows) if group == "stages" else self._trajectory(rows)
+
+    def _align(self, first: int) -> None:
+        """The progress from row `first` on. A state for every row would outweigh the readings."""
+        states, progress = self._alignment_states, self.progress
+        for start in range(first - first % STRIDE, self.count, STRIDE):
+            rows, stride = np.arange(start, min(start + STRIDE, self.count)), start // STRIDE
+            reached, state = self.plant.alignment.advance(
+                self._tags[0, rows], self.elapsed(rows), states[stride]
+            )
+            states[stride + 1 :] = [state]
+            progress[rows] = np.maximum.accumulate(np.maximum(reached, progress[start - 1] if start else 0.0))
 
     def _trajectory(self, rows: Array) -> Array:
         """The batch so far, stretched to a fixed length and unfolded."""

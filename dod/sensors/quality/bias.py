@@ -1,7 +1,8 @@
 """What the lab values that have arrived say about the sensor's error now.
 
 Within a batch the error is taken as an offset, plus a drift that forgets, plus the lab's own noise. The
-correction is the mean of that Gaussian process, given the last few errors.
+correction is the mean of that Gaussian process, given the last few errors. What is left after it says
+whether the band is still wide enough.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +25,9 @@ SHARES = [
 ]
 MEMORIES = (2, 6, 20)  # in intervals between samples
 FEWEST_ROWS, MOST_ROWS = 10, 1000
+HALF_LIFE = 25  # lab values, after which a surprise counts half towards the band's width
+TRUST = 5  # the training's errors count as this many lab values
+LARGEST_SURPRISE = 8.0  # in standard deviations, so that one mistyped value cannot open the band for long
 
 
 @dataclass
@@ -81,3 +85,13 @@ class Bias:
 
     def _shared(self, apart: Array) -> Array:
         return self.offset + self.drift * np.exp(-np.abs(apart) / self.memory)
+
+
+def widening(surprises: Array) -> Array:
+    """(n,): the factor on a band, from past errors in their own sds (n, past; newest first, NaN for none).
+
+    It is their recent root mean square, and at least 1: a calm spell is no promise.
+    """
+    weights = 0.5 ** (np.arange(surprises.shape[1]) / HALF_LIFE) * np.isfinite(surprises)
+    squares = np.nansum(weights * np.minimum(surprises**2, LARGEST_SURPRISE**2), axis=1)
+    return np.sqrt(np.maximum((TRUST + squares) / (TRUST + weights.sum(axis=1)), 1))

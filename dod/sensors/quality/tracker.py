@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dod.arrays import Array
+from dod.scaling import divide
 from dod.sensors.features.history import History
-from dod.sensors.quality.bias import REMEMBERED, Bias
+from dod.sensors.quality.bias import FEWEST_ROWS, HALF_LIFE, REMEMBERED, Bias, widening
 from dod.sensors.quality.candidates import Search
 from dod.sensors.quality.choice import Contest
 from dod.sensors.quality.regression import Regression, Samples
@@ -14,6 +15,7 @@ from dod.sensors.quality.scale import Band, HeldOut, Scale
 from dod.sensors.tables.batches import TIE, Labs
 
 PAST_LABS = 4
+WATCHED = 4 * HALF_LIFE
 FEWEST_FOR_PAST_LABS = 50
 
 
@@ -33,6 +35,7 @@ class Tracker:
     bias: Bias
     earliest: float  # the time of the first training sample in any batch
     informed: Informed | None = None
+    watched: int = 0  # how many of the latest lab values may widen the band
 
     @property
     def predictable(self) -> bool:
@@ -42,30 +45,31 @@ class Tracker:
     def learn(cls, samples: Samples, search: Search, delay: float) -> tuple["Tracker", HeldOut]:
         scale = Scale.learn(samples, search.probes())
         scaled = replace(samples, values=scale.forward(samples.values))
-        past = _earlier_samples(scaled, delay)
+        earlier = _earlier_samples(scaled, delay)
+        past = earlier[:, :REMEMBERED]
         ages, spacing = scaled.times[:, None] - _taken(scaled.times, past), _spacing(scaled)
+
         contest = Contest(search.tracking(), scaled)
         alone, sensors_only = contest.winner()
-        typical = Bias.typical(spacing).weights(ages, np.isfinite(_taken(sensors_only, past)))[0]
+        known = np.isfinite(_taken(sensors_only, past))
+        helped = known[:, 0] & np.isfinite(sensors_only)
+        typical = Bias.typical(spacing).weights(ages, known)[0]
 
-        def remaining(errors: Array) -> Array:
-            return errors - np.nansum(typical * _taken(errors, past), axis=1)
+        def after_correction(errors: Array) -> Array:
+            return np.where(helped, errors - np.nansum(typical * _taken(errors, past), axis=1), np.nan)
 
-        helped = np.isfinite(_taken(sensors_only, past[:, 0]) + sensors_only)
-        corrected, predicted = (
-            contest.winner(lambda e: np.where(helped, remaining(e), np.nan))
-            if helped.sum() >= 10
-            else (alone, sensors_only)
-        )
+        enough = helped.sum() >= FEWEST_ROWS
+        corrected, predicted = contest.winner(after_correction) if enough else (alone, sensors_only)
         errors = scaled.values - predicted
         bias = Bias.learn(errors, ages, _taken(errors, past), spacing)
         correction, sd = bias.correction(ages, _taken(errors, past))
         centre, sd = np.where(helped, predicted + correction, sensors_only), np.where(helped, sd, alone.error)
-        tracker = cls(
-            scale, alone, corrected, bias, 0.0 if samples.continuous else float(samples.times.min())
-        )
+
+        earliest = 0.0 if samples.continuous else float(samples.times.min())
+        tracker = cls(scale, alone, corrected, bias, earliest, watched=WATCHED)
         if samples.continuous:
             tracker._inform(scaled, search, past[:, :PAST_LABS], centre, sd)
+        sd *= widening(_taken(divide(scaled.values - centre, sd), earlier))
         return tracker, HeldOut(samples, scale.band(centre, sd), scale.band(sensors_only, 0.0).value)
 
     def _inform(self, samples: Samples, search: Search, past: Array, centre: Array, sd: Array) -> None:
@@ -83,8 +87,23 @@ class Tracker:
     def estimate(self, history: History, rows: Array, labs: Labs, delay: float, level: float) -> Band:
         """The quality at these rows, with the lab values that had arrived by then."""
         labs = history.matched(labs)
-        labs = Labs(labs.times, self.scale.forward(labs.values))
-        past = labs.latest(history.times[rows], delay, REMEMBERED)
+        labs = replace(labs, values=self.scale.forward(labs.values))
+        now, wait = history.times[rows], 0.0 if labs.arrived else delay
+        recent = labs.latest(now, wait, self.watched)
+        # What was expected at the recent samples is worked out along with the rows that were asked for.
+        sampled = np.unique(recent[recent >= 0])
+        then = history.rows_at(labs.times[sampled])
+        past = np.vstack(
+            [labs.latest(now, wait, REMEMBERED), labs.before(history.times[then], delay, REMEMBERED)]
+        )
+        centre, sd = self._expected(history, np.concatenate([rows, then]), labs, past)
+        asked = len(rows)
+        surprises = np.full(len(labs.values), np.nan)
+        surprises[sampled] = divide(labs.values[sampled] - centre[asked:], sd[asked:])
+        return self.scale.band(centre[:asked], sd[:asked] * widening(_taken(surprises, recent)), level)
+
+    def _expected(self, history: History, rows: Array, labs: Labs, past: Array) -> tuple[Array, Array]:
+        """Mean and sd (n,) on the model's scale, with the help of the lab values `past` (n, REMEMBERED)."""
         ages = history.times[rows, None] - _taken(labs.times, past)
         alone = past[:, 0] < 0
         fresh = np.all(ages[:, :PAST_LABS] <= (self.informed.oldest if self.informed else -np.inf), axis=1)
@@ -98,7 +117,7 @@ class Tracker:
             centre[rest], sd[rest] = self._corrected(history, rows[rest], labs, past[rest], ages[rest])
         # Held-out errors say nothing of times before any sample was taken, so the band opens up there.
         unsampled = self.earliness(history, rows) * np.ptp(self.scale.forward(self.scale.range)) / 2
-        return self.scale.band(centre, np.hypot(sd, unsampled), level)
+        return centre, np.hypot(sd, unsampled)
 
     def earliness(self, history: History, rows: Array) -> Array:
         """1 at a batch's start, falling to 0 when the first training sample was taken."""
@@ -108,7 +127,8 @@ class Tracker:
         self, history: History, rows: Array, labs: Labs, past: Array, ages: Array
     ) -> tuple[Array, Array]:
         used = np.unique(past[past >= 0])
-        predicted = self.corrected.at(history, np.concatenate([rows, history.rows_at(labs.times[used])]))
+        needed, places = np.unique(np.r_[rows, history.rows_at(labs.times[used])], return_inverse=True)
+        predicted = self.corrected.at(history, needed)[places]
         errors = np.full(len(labs.values), np.nan)
         errors[used] = labs.values[used] - predicted[len(rows) :]
         correction, sd = self.bias.correction(ages, _taken(errors, past))
@@ -121,12 +141,12 @@ def _taken(values: Array, positions: Array) -> Array:
 
 
 def _earlier_samples(samples: Samples, delay: float) -> Array:
-    """(n, REMEMBERED): for each sample, those of its batch that had arrived before it was taken."""
-    past = np.empty((len(samples.times), REMEMBERED), dtype=int)
+    """(n, WATCHED): for each sample, those of its batch that had arrived before it was taken."""
+    past = np.empty((len(samples.times), WATCHED), dtype=int)
     for batch in np.unique(samples.batches):
         own = np.flatnonzero(samples.batches == batch)
         times = samples.times[own]
-        latest = Labs(times, samples.values[own]).latest(times, max(delay, 4 * TIE), REMEMBERED)
+        latest = Labs(times, samples.values[own]).before(times, delay, WATCHED)
         past[own] = np.where(latest < 0, -1, latest + own[0])
     return past
 

@@ -46,9 +46,12 @@ class LiveSensor:
         with self._lock:
             layout = self._checked(batch, level).layout
             rows = rows_of(data, layout.tags, layout)
-            known = self._histories[batch][1].count if batch in self._histories else 0
-            check_length(known + len(rows), len(layout.tags))
-            self._stream.add(batch, READINGS, rows, done=done, replace=replace)
+            rewrites, history = self._remembered(batch)
+            check_length(history.count + len(rows), len(layout.tags))
+            rewrite = self._stream.add(batch, READINGS, rows, done=done, replace=replace)
+            if rewrite and rewrite.number == rewrites + 1:  # nobody else has changed the past
+                history.rewind(rewrite.since)
+                self._histories[batch] = rewrite.number, history
             return self.estimate(batch, level=level)
 
     def correct(
@@ -97,9 +100,14 @@ class LiveSensor:
             self._model, self._version, self._histories = stored.read_model(self.folder), version, {}
         return self._model
 
+    def _remembered(self, batch: str) -> tuple[int, History]:
+        """The batch as it is in memory, and its count of rewrites when that was read."""
+        return self._histories.get(batch) or (-1, History(self._model.plant))
+
     def _caught_up(self, batch: str) -> tuple[History, Snapshot]:
         """The history in memory takes only the new readings, unless earlier ones have changed."""
-        rewrites, history = self._histories.pop(batch, (-1, History(self._model.plant)))
+        rewrites, history = self._remembered(batch)
+        self._histories.pop(batch, None)  # the one in use goes last
         snapshot = self._stream.read(batch, rewrites, history.times[-1] if history.count else -np.inf)
         if snapshot.rewrites != rewrites:
             history = History(self._model.plant)
@@ -120,4 +128,4 @@ class LiveSensor:
 
 def _labs(rows: Rows, name: str) -> Labs:
     times = [time for time, row in rows.items() if name in row]
-    return Labs(np.array(times), np.array([rows[time][name] for time in times]))
+    return Labs(np.array(times), np.array([rows[time][name] for time in times]), arrived=True)

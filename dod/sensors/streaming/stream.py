@@ -35,29 +35,36 @@ class Snapshot:
     labs: Rows
 
 
+@dataclass
+class Rewrite:
+    number: int  # the batch's `rewrites`, with this one
+    since: float  # the earliest time that it changed
+
+
 class Stream:
     def __init__(self, path: Path) -> None:
         self._database = Database(path, "sensor stream", SCHEMA)
 
-    def add(self, batch: str, kind: str, rows: Rows, *, done: bool = False, replace: bool = False) -> None:
+    def add(
+        self, batch: str, kind: str, rows: Rows, *, done: bool = False, replace: bool = False
+    ) -> Rewrite | None:
+        """Store the values, and tell if they changed past readings."""
         with self._database.write() as connection:
-            if (
-                not rows
-                and not connection.execute("SELECT 1 FROM batches WHERE name = ?", [batch]).fetchone()
-            ):
+            new = connection.execute(
+                "INSERT OR IGNORE INTO batches VALUES (?, 0, abs(random() / 2))", [batch]
+            )
+            if new.rowcount and not rows:
                 raise InputError(f"The data have no rows, and batch {batch!r} has none yet. Send a reading.")
-            connection.execute("INSERT OR IGNORE INTO batches VALUES (?, 0, abs(random() / 2))", [batch])
             if done:
                 connection.execute("UPDATE batches SET done = 1 WHERE name = ?", [batch])
             query = "SELECT max(time) FROM moments WHERE batch = ? AND kind = ?"
             (latest,) = connection.execute(query, [batch, kind]).fetchone()
-            changed = [
-                time
-                for time, values in rows.items()
-                if _merge(connection, (batch, kind, time), values, replace)
-            ]
-            if kind == READINGS and latest is not None and any(time <= latest for time in changed):
-                connection.execute("UPDATE batches SET rewrites = rewrites + 1 WHERE name = ?", [batch])
+            changed = [time for time in rows if _merge(connection, (batch, kind, time), rows[time], replace)]
+            if kind == LABS or latest is None or min(changed, default=inf) > latest:
+                return None
+            (count,) = connection.execute("SELECT rewrites FROM batches WHERE name = ?", [batch]).fetchone()
+            connection.execute("UPDATE batches SET rewrites = ? WHERE name = ?", [count + 1, batch])
+            return Rewrite(count + 1, min(changed))
 
     def read(self, batch: str, rewrites: int = -1, after: float = -inf) -> Snapshot:
         """All of a batch; but only its readings `after` a time if it still has this count of `rewrites`."""
@@ -68,10 +75,8 @@ class Stream:
             if found is None:
                 raise NotFoundError(f"Nothing has been sent for batch {batch!r}. Send its readings first.")
             since = after if found["rewrites"] == rewrites else -inf
-            readings, labs = (
-                _moments(connection, batch, READINGS, since),
-                _moments(connection, batch, LABS, most=RECENT_LABS),
-            )
+            readings = _moments(connection, batch, READINGS, since)
+            labs = _moments(connection, batch, LABS, most=RECENT_LABS)
             return Snapshot(bool(found["done"]), found["rewrites"], readings, labs)
 
     def forget(self, batch: str) -> None:

@@ -16,14 +16,19 @@ class Labs:
 
     times: Array = field(default_factory=lambda: np.empty(0))
     values: Array = field(default_factory=lambda: np.empty(0))
+    arrived: bool = False  # all are at hand already, however soon after their samples
 
     def where(self, chosen: Array) -> "Labs":
-        return Labs(self.times[chosen], self.values[chosen])
+        return Labs(self.times[chosen], self.values[chosen], self.arrived)
 
     def latest(self, times: Array, delay: float, count: int) -> Array:
         """(n, count): which values had last arrived at each time, newest first; negative where none had."""
         arrived = np.searchsorted(self.times + delay, times + TIE, side="right")
         return arrived[:, None] - 1 - np.arange(count)
+
+    def before(self, times: Array, delay: float, count: int) -> Array:
+        """`latest` at the times of samples, none of which may be its own help even without a delay."""
+        return self.latest(times, max(delay, 4 * TIE), count)
 
 
 @dataclass
