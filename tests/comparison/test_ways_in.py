@@ -2,15 +2,15 @@ import json
 import runpy
 from pathlib import Path
 
+import httpx
 import pandas as pd
 import pytest
-from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 from dod.errors import InputError
+from dod_api import Client
 from dod_api.cli import app
-from dod_api.server.app import create_app
-from dod_cluster.jobs.record import Job, follow
+from dod_api.demo import serving
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -35,26 +35,24 @@ def test_compare_then_apply(membranes, tmp_path, monkeypatch):
 
 
 def test_the_job_and_its_predictions(membranes, tmp_path):
-    table = {"table": ("runs.csv", membranes.to_csv(index=False).encode("utf-8"))}
-    request = {"request": json.dumps({"target": "flux", "models": ["polynomial"]})}
-    with TestClient(create_app(tmp_path), base_url="http://localhost") as http:
-        submitted = http.post("/v1/jobs/compare", data=request, files=table)
-        assert submitted.status_code == 202
-        url = submitted.headers["Location"]
-        job = follow(lambda _: Job(**http.get(url).json()), "")
+    with serving(tmp_path / "data", None) as url, Client(url) as client:
+        request = {"target": "flux", "models": ["polynomial"]}
+        job = client.jobs.wait(client.jobs.submit("compare", request, {"table": membranes}).id)
         assert job.result["models"][0]["accuracy"]["test"]["r2"] > 0.99
 
-        row = {"pressure (kPa)": 30, "温度": 20, "membrane": "PES"}
-        assert http.post(f"{url}/predictions", json={"rows": [row]}).json()["values"] == [
-            pytest.approx(9, abs=0.15)
-        ]
-        saved = http.get(f"{url}/files/winner.dod").content
-        answer = http.post("/v1/models/predictions", files={"model": saved, **table}).json()
-        assert answer["values"] == pytest.approx(membranes.flux.tolist(), abs=0.4)
-        assert http.post("/v1/models/predictions", files={"model": b"junk", **table}).status_code in (
-            400,
-            422,
-        )
+        rows = pd.DataFrame({"pressure (kPa)": [30, None], "温度": 20, "membrane": "PES"})
+        predicted = client.jobs.predict(job.id, rows)
+        assert predicted.values[0] == pytest.approx(9, abs=0.15) and "filled in 1 of 2" in predicted.notes[0]
+        with pytest.raises(InputError, match="pressure"):
+            client.jobs.predict(job.id, rows.fillna(float("inf")))
+
+        def upload(model):
+            files = {"model": model, "table": ("runs.csv", membranes.to_csv(index=False).encode("utf-8"))}
+            return httpx.post(f"{url}/v1/models/predictions", files=files, trust_env=False, timeout=60)
+
+        saved = client.jobs.download(job.id, "winner.dod", tmp_path / "winner.dod").read_bytes()
+        assert upload(saved).json()["values"] == pytest.approx(membranes.flux.tolist(), abs=0.4)
+        assert upload(b"junk").status_code == 422
 
 
 def test_the_daqu_example(capsys):

@@ -3,12 +3,12 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 import pytest
 from typer.testing import CliRunner
 
 from dod.errors import ConflictError, InputError, NotFoundError
 from dod.sensors import LiveSensor, SoftSensor
+from dod.sensors.features.history import History
 from dod.sensors.settings import Settings
 from dod_api import Client
 from dod_api.cli import app
@@ -61,6 +61,19 @@ def test_order_repeats_threads_and_a_restart_change_nothing(live, new_batch):
         for found in (live.estimate("messy"), restarted.estimate("messy")):
             assert (found.readings, found.labs_used) == (len(logs), 12)
             assert found.quality["made"].value == pytest.approx(expected.quality["made"].value, abs=1e-9)
+
+
+def test_a_late_reading_is_worked_in_without_reading_the_batch_again(tank, tmp_path, monkeypatch):
+    SoftSensor("pls", quality="made", features=["stages"], align="warp").fit(*tank).save(tmp_path)
+    logs = tank[0][tank[0].batch == tank[0].batch.value_counts().idxmax()]
+    with LiveSensor(tmp_path) as live:
+        expected, appended, append = live.read("plain", logs), [], History.append
+        live.read("late", logs.drop(index=logs.index[[60, -3]]))
+        monkeypatch.setattr(History, "append", lambda *args: (appended.append(len(args[1])), append(*args)))
+        live.read("late", logs[60:61])
+        found = live.read("late", logs[-3:-2])
+    assert appended == [len(logs) - 61, 3]
+    assert found.quality["made"].value == pytest.approx(expected.quality["made"].value)
 
 
 def test_another_value_for_a_moment_needs_replace(live, new_batch):
@@ -130,34 +143,27 @@ def test_a_sensor_of_format_1_opens(tmp_path):
 
 
 def test_over_http(tank, new_batch, tmp_path):
-    files = {
-        name: (f"{name}.csv", table.to_csv(index=False).encode())
-        for name, table in zip(("logs", "labs"), tank, strict=True)
-    }
-    request = {"name": "tank", "regressor": "pls", "quality": ["made"], "features": ["summaries"]}
     logs, labs = new_batch
-    batch = "/v1/sensors/tank/batches/2025/17"
-    with (
-        serving(tmp_path, None) as url,
-        Client(url) as client,
-        httpx.Client(base_url=url, trust_env=False, timeout=60) as http,
-    ):
-        assert http.get(f"{batch}/estimate").status_code == 404
-        job = client.jobs.wait(client.jobs.submit("sensor", request, files).id)
-        assert http.get("/v1/sensors/tank").json() == job.result
-        assert [entry["qualities"] for entry in http.get("/v1/sensors").json()["sensors"]] == [["made"]]
-        blind = http.post(f"{batch}/readings", json={"data": logs.to_dict("list")}).json()
-        assert blind["quality"]["made"]["value"] == pytest.approx(labs.made.iloc[-1], abs=0.2)
-        lab = {"data": {"time": labs[TIME].iloc[4], "made": labs.made.iloc[4] + 1}}
-        corrected, again = (http.post(f"{batch}/labs", json=lab).json() for _ in range(2))
-        assert corrected == again == http.get(f"{batch}/estimate").json()
-        assert corrected["quality"]["made"]["value"] == pytest.approx(labs.made.iloc[-1] + 1, abs=0.2)
-        assert http.post(f"{batch}/readings", json={"data": {"time": 99, "feed": [{}]}}).status_code == 422
-        http.post("/v1/sensors/tank/batches/trial/readings", json={"data": {"time": 0, "feed": 1}})
-        assert http.delete("/v1/sensors/tank/batches/trial").status_code == 204
-        assert http.get("/v1/sensors/tank/batches").json() == {"batches": ["2025/17"]}
+    logs.loc[5, "feed"] = float("nan")
+    with serving(tmp_path, None) as url, Client(url) as client:
+        remote = client.sensor("tank")
+        with pytest.raises(NotFoundError, match="no sensor"):
+            remote.estimate("2025/17")
+        summary = remote.train(*tank, regressor="pls", quality=["made"], features=["summaries"])
+        assert (remote.summary, client.sensors()) == (summary, ["tank"])
+        blind = remote.read("2025/17", logs)
+        assert blind.quality["made"].value == pytest.approx(labs.made.iloc[-1], abs=0.2)
+        lab = {"time": labs[TIME].iloc[4], "made": labs.made.iloc[4] + 1}
+        corrected, again = (remote.correct("2025/17", lab) for _ in range(2))
+        assert corrected == again == remote.estimate("2025/17")
+        assert corrected.quality["made"].value == pytest.approx(labs.made.iloc[-1] + 1, abs=0.2)
+        with pytest.raises(InputError, match="Value 1 of 'feed'"):
+            remote.read("2025/17", {"time": 99, "feed": [{}]})
+        remote.read("trial", {"time": 0, "feed": 1})
+        remote.forget("trial")
+        assert remote.batches() == ["2025/17"]
     with LiveSensor(tmp_path / "_sensors" / "tank") as restarted:
-        assert restarted.estimate("2025/17").model_dump() == corrected
+        assert restarted.estimate("2025/17") == corrected
 
 
 def test_on_the_command_line(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""A server's studies and jobs, from Python."""
+"""A server's studies, soft sensors and jobs, from Python."""
 
 import os
 from typing import Any, Self
@@ -6,10 +6,11 @@ from typing import Any, Self
 from dod.spec import load_spec
 from dod_api.client.jobs import RemoteJobs
 from dod_api.client.line import Line, ServerError
+from dod_api.client.sensors import RemoteSensor
 from dod_api.client.study import RemoteStudy
 from dod_api.messages import StudyList
 
-__all__ = ["Client", "RemoteJobs", "RemoteStudy", "ServerError"]
+__all__ = ["Client", "RemoteJobs", "RemoteSensor", "RemoteStudy", "ServerError"]
 
 
 class Client:
@@ -34,6 +35,12 @@ class Client:
 
     def studies(self) -> list[str]:
         return [entry.name for entry in StudyList(**self._line.get("/v1/studies")).studies]
+
+    def sensor(self, name: str) -> RemoteSensor:
+        return RemoteSensor(self._line, name)
+
+    def sensors(self) -> list[str]:
+        return [entry["name"] for entry in self._line.get("/v1/sensors")["sensors"]]
 
     def close(self) -> None:
         self._line.close()

@@ -8,7 +8,6 @@ from dod.comparison.result import Predictions
 from dod_api.client.line import QUICK, Line, encoded, segment
 from dod_api.messages import JobList
 from dod_cluster.jobs.record import Job, follow, named_content
-from dod_cluster.kinds.compare import WINNER
 
 
 class RemoteJobs:
@@ -49,11 +48,9 @@ class RemoteJobs:
         job.check_done()
         return job.result
 
-    def predict(self, job_id: str, table: Any) -> Predictions:
-        """With the winner of a `compare` job. `table` is a path, a DataFrame or a list of dicts."""
-        model = WINNER, self._line.send("GET", f"{_path(job_id)}/files/{WINNER}").content
-        files = {"model": model, "table": as_file(table)}
-        return Predictions(**self._line.send("POST", "/v1/models/predictions", files=files).json())
+    def predict(self, job_id: str, rows: Any) -> Predictions:
+        """With the winner of a `compare` job. `rows` is a DataFrame or a list of dicts."""
+        return Predictions(**self._line.compute(f"{_path(job_id)}/predictions", {"rows": rows}))
 
 
 def as_file(table: Any) -> tuple[str, bytes]:

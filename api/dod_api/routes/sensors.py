@@ -1,13 +1,14 @@
 """Trained soft sensors: stream readings and lab values in, get estimates back. A job trains them.
 
-An estimate is a millisecond or two of work, so it is made here: in the engine it would queue behind fits.
+Sensors have an engine of their own: here they would hold up uploads, and in the other they would wait on fits.
 """
 
-from functools import lru_cache
+from collections.abc import Awaitable, Callable
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field, SkipValidation
 
 from dod.errors import DodError
@@ -60,6 +61,18 @@ def _live(folder: Path) -> "LiveSensor":
     return LiveSensor(folder)
 
 
+def _call(folder: Path, method: str, *args: Any, **options: Any) -> Any:
+    return getattr(_live(folder), method)(*args, **options)
+
+
+async def _sensor(request: Request, name: str, data: TheData) -> Callable[..., Awaitable[Any]]:
+    return partial(request.app.state.sensor_engine.run, _call, data.sensor(name))
+
+
+# Calls a method of `LiveSensor`, by its name, on the sensor that the path names.
+TheSensor = Annotated[Callable[..., Awaitable[Any]], Depends(_sensor)]
+
+
 def _entry(folder: Path) -> SensorEntry:
     try:
         summary = read_summary(folder)
@@ -84,34 +97,32 @@ def get_sensor(name: str, data: TheData) -> Summary:
 
 
 @router.get("/{name}/batches")
-def list_batches(name: str, data: TheData) -> BatchList:
+async def list_batches(sensor: TheSensor) -> BatchList:
     """The batches streamed to it, oldest first."""
-    return BatchList(batches=_live(data.sensor(name)).batches())
+    return BatchList(batches=await sensor("batches"))
 
 
 @router.post("/{name}/batches/{batch:path}/readings")
-def add_readings(name: str, batch: str, body: Readings, data: TheData) -> Estimate:
+async def add_readings(batch: str, body: Readings, sensor: TheSensor) -> Estimate:
     """Store readings, in any order, and estimate at the latest. The first reading starts the batch."""
-    return _live(data.sensor(name)).read(
-        batch, body.data, done=body.done, replace=body.replace, level=body.level
-    )
+    return await sensor("read", batch, **dict(body))
 
 
 @router.post("/{name}/batches/{batch:path}/labs")
-def add_lab_values(name: str, batch: str, body: LabValues, data: TheData) -> Estimate:
+async def add_lab_values(batch: str, body: LabValues, sensor: TheSensor) -> Estimate:
     """Store lab values that have just arrived, with the times of their samples, and correct the bias."""
-    return _live(data.sensor(name)).correct(batch, body.data, replace=body.replace, level=body.level)
+    return await sensor("correct", batch, **dict(body))
 
 
 @router.delete("/{name}/batches/{batch:path}", status_code=204)
-def forget_batch(name: str, batch: str, data: TheData) -> None:
+async def forget_batch(batch: str, sensor: TheSensor) -> None:
     """Delete all that was streamed for this batch."""
-    _live(data.sensor(name)).forget(batch)
+    await sensor("forget", batch)
 
 
 @router.get("/{name}/batches/{batch:path}/estimate")
-def get_estimate(
-    name: str, batch: str, data: TheData, level: Annotated[float, Query(gt=0, lt=1)] = 0.95
+async def get_estimate(
+    batch: str, sensor: TheSensor, level: Annotated[float, Query(gt=0, lt=1)] = 0.95
 ) -> Estimate:
     """At the batch's latest reading."""
-    return _live(data.sensor(name)).estimate(batch, level=level)
+    return await sensor("estimate", batch, level=level)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, File, UploadFile
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from dod.comparison.result import Predictions
 from dod_api.routes.jobs import TheJobs
@@ -17,9 +17,7 @@ router = APIRouter(prefix="/v1", tags=["comparisons"])
 MAX_ROWS = 100_000
 
 
-class InputRows(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
+class InputRows(BaseModel, extra="forbid"):
     rows: list[dict[str, float | bool | str | None]] = Field(min_length=1, max_length=MAX_ROWS)
 
 

@@ -47,6 +47,7 @@ def create_app(data: Path, link: Link | None = None, token: str | None = None) -
     folder = app.state.data = DataFolder(data.resolve())
     app.state.link = link
     app.state.engine = Engine(link)
+    app.state.sensor_engine = Engine(None, ["dod.sensors.streaming.live"])  # starts when first asked
     app.state.jobs = Jobs(folder)
     app.state.metrics = registry(app.state.engine, app.state.jobs)
     for module in routes.MODULES:
@@ -63,7 +64,11 @@ def create_app(data: Path, link: Link | None = None, token: str | None = None) -
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with closing(app.state.engine), Runner(app.state.jobs, app.state.link).in_background():
+    with (
+        closing(app.state.engine),
+        closing(app.state.sensor_engine),
+        Runner(app.state.jobs, app.state.link).in_background(),
+    ):
         app.state.engine.warm_up()
         async with cubes_kept_current(app.state.data, app.state.engine):
             yield

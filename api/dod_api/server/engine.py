@@ -10,7 +10,7 @@ import pickle
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
@@ -38,8 +38,8 @@ MODULES = ["dod.models.model", "dod.planning.proposals", "xarray", "zarr", "dask
 class Engine:
     """Functions must be importable by name, and their arguments and results must pickle."""
 
-    def __init__(self, link: Link | None) -> None:
-        self._link = link
+    def __init__(self, link: Link | None, modules: Sequence[str] = MODULES) -> None:
+        self._link, self._modules = link, modules
         self._child: Child | None = None
         self._waiting: dict[int, Future[bytes]] = {}
         self._attended = 0
@@ -113,7 +113,7 @@ class Engine:
 
     def _started(self) -> Child:
         if not self._child:
-            self._child = Child(_serve, self._link)
+            self._child = Child(_serve, self._link, self._modules)
             threading.Thread(target=self._receive, args=(self._child,), daemon=True).start()
         return self._child
 
@@ -146,10 +146,10 @@ def _with_study(folder: Path, function: Callable[..., Result], args: Any, kwargs
     return function(open_study(folder), *args, **kwargs)
 
 
-def _serve(pipe: Pipe, link: Link | None) -> None:
+def _serve(pipe: Pipe, link: Link | None, modules: Sequence[str]) -> None:
     """The engine's main loop: a thread for each call, so that one study's fit does not stop another's."""
     sys.setswitchinterval(0.001)  # a thread that holds the ledger's write lock must get its turns quickly
-    for module in MODULES:
+    for module in modules:
         import_module(module)
     connection = Connection(link) if link else None
     sending = threading.Lock()
