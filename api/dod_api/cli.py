@@ -1,5 +1,7 @@
 """The `dod` command. Each module of `dod_api.commands` brings its own Typer app."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -51,6 +53,9 @@ def main() -> None:
     """Run a command. A fault on the user's side is one message and exit status 1, without a traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # like Ctrl-C, it closes whatever we started
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a pipe on Windows cannot take every name
+    # Loading the libraries makes many objects and little garbage. Looking for it took a sixth of a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (DodError, OSError) as error:

@@ -36,7 +36,7 @@ class Child:
 def _main(function: Callable[..., None], pipe: Connection, arguments: tuple[Any, ...], grace: float) -> None:
     # Ctrl-C and systemd's SIGTERM reach us all, and the parent decides who stops when.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: None)  # not SIG_IGN, which Dask's workers would inherit
+    signal.signal(signal.SIGTERM, lambda *_: None)  # not SIG_IGN, which our own children would inherit
     _give_way()
     # Under "spawn", the locks that libraries make have names, and Python warns of them when we are killed.
     multiprocessing.set_start_method(None, force=True)

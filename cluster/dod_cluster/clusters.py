@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from dod import parallel
 from dod.errors import InputError
-from dod_cluster.addresses import ANY_PORT, LOOPBACK, full_address
+from dod_cluster.addresses import LOOPBACK, full_address
 from dod_cluster.keys import Keys
 from dod_cluster.link import DASK_SETTINGS, Link, wait_for_a_worker
 from dod_cluster.slurm import slurm_cluster
@@ -22,12 +22,10 @@ NO_PAGES = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,  # only the dashboard shows it
 }
-# By default any web page may read the dashboard.
 OWN_PAGES = {
-    "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": [
-        f"{LOOPBACK}:*",
-        "localhost:*",
-    ]
+    # By default any web page may read the dashboard. This leaves only its own, under the name localhost.
+    "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": [],
+    "distributed.dashboard.link": "{scheme}://localhost:{port}/status",
 }
 
 
@@ -83,8 +81,8 @@ def _local_cluster(
         memory_limit=1 / count,
         host=LOOPBACK,
         security=keys.security(),
-        scheduler_port=urlsplit(lost.address).port if lost else 0,
-        dashboard_address=urlsplit(lost.dashboard).netloc if lost and lost.dashboard else ANY_PORT,
+        scheduler_port=_port(lost.address if lost else None),
+        dashboard_address=f"{LOOPBACK}:{_port(lost.dashboard if lost else None)}",
         scheduler_kwargs={"dashboard": dashboard},
         silence_logs=logging.CRITICAL,
     ) as cluster:
@@ -92,6 +90,11 @@ def _local_cluster(
         announce(link)
         cluster.sync(_start_workers, cluster, count)
         yield link
+
+
+def _port(url: str | None) -> int:
+    """0 is any free port."""
+    return urlsplit(url or "").port or 0
 
 
 async def _start_workers(cluster: Any, count: int) -> None:

@@ -1,6 +1,7 @@
 """The server's cluster, kept in a process of its own so that scheduling never takes the server's GIL."""
 
 import logging
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -62,6 +63,7 @@ def _kept_running(scheduler: str | None, workers: int | None, dashboard: bool) -
 def _host(
     pipe: Connection, scheduler: str | None, workers: int | None, dashboard: bool, lost: Link | None
 ) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the workers inherit this, and wait for us to close them
     try:
         with (
             suppress(EOFError, ConnectionError),

@@ -77,7 +77,7 @@ def test_it_raises_the_librarys_errors(client, spec):
         client.study("absent").status()
     with pytest.raises(dod.ConflictError):
         client.create(spec)
-    with pytest.raises(dod.InputError, match="no .mechanism"):
+    with pytest.raises(dod.ConflictError, match="no measurements"):
         study.calibrate()
     with pytest.raises(dod.InputError, match="'A mol/L' at position 1"):
         study.tell(study.ask()[0].id, {"time": [0, 1], "A mol/L": np.array([1, np.inf])})

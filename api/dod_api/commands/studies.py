@@ -88,7 +88,8 @@ def ask(
     from dod.study import Study
 
     _check_new_table(out)
-    with working("Choosing runs", scheduler, workers), Study.open(folder) as study:
+    with working("Choosing runs", scheduler, workers):
+        study = Study.open(folder)
         runs = study.ask(count, reactors=names(reactors), pinned=_pinned(study.spec, pin))
     show_json({"runs": runs}) if as_json else show_runs(study.spec, runs)
     if out:
