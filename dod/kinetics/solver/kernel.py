@@ -10,6 +10,7 @@ import math
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
 
 from dod.arrays import Array
 from dod.kinetics.solver.simd import divide, less, load, multiply_add, repeat, select, store
@@ -124,3 +125,14 @@ def advance(
                     rows[lanes[0, lane], register] = registers[register, lane]
                 lanes[0, lane] = -1
                 finished += 1
+
+
+class _Cache(FunctionCache):
+    """numba's own sets up the whole compiler before it looks, which takes 0.3 s. This code needs none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+advance._cache = _Cache(advance.py_func)

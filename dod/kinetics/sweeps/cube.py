@@ -24,7 +24,7 @@ from dod.kinetics.solver.control import STATUS
 from dod.kinetics.sweeps.plan import Plan, SweepSettings
 from dod.parallel import run_tasks
 from dod.spec.section import validated
-from dod.storage.database import flush, storage_errors
+from dod.storage.disk import flush, storage_errors
 
 FORMAT = 1
 CHUNK_VALUES = 2_000_000  # 16 MB, and a task of at least 0.1 s
