@@ -69,9 +69,7 @@ def _direction(
     def constant(symbol: str, given: Amount | Unknown, meaning: str, role: Role) -> Term | Amount:
         if isinstance(given, str):
             return given
-        return scope.add_input(
-            scope.free_name(f"{symbol}{number}{suffix}"), given, meaning, role, sum(orders.values())
-        )
+        return scope.add_input(scope.free_name(f"{symbol}{number}{suffix}"), given, meaning, role)
 
     k = Unknown() if k is None else k
     if energy is None and isinstance(k, Unknown):

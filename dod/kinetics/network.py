@@ -13,7 +13,7 @@ from dod.kinetics.conditions import Numbers, as_numbers, by_name, check_names, r
 from dod.kinetics.scheme import build_system
 from dod.kinetics.solver.control import STATUS, Accuracy
 from dod.kinetics.system import System
-from dod.kinetics.terms import PIECE, TIME, Graph, Term
+from dod.kinetics.terms import PIECE, TIME, Graph
 from dod.spec import Spec, load_spec
 from dod.spec.mechanism import Mechanism
 from dod.spec.names import unknown
@@ -130,7 +130,7 @@ class Network:
         size = max(1, VALUES_AT_ONCE // max(times.shape[1], 20) // len(self.system.states))
         for start in range(0, len(times), size):
             part = slice(start, start + size)
-            inputs = self._inputs(numbers, part)
+            inputs = self.system.input_values({name: rows[part] for name, rows in numbers.items()})
             plain = wanted.results == self.system.states
             states = values[part] if plain else np.empty((*times[part].shape, len(self.system.states)))
             outcomes[part] = _solver(self.system).solve(
@@ -142,13 +142,6 @@ class Network:
                 for i, column in enumerate(wanted.evaluate(known | {TIME: times[part], PIECE: times[part]})):
                     values[part, :, i] = column
         return values, outcomes
-
-    def _inputs(self, numbers: Numbers, part: slice) -> dict[Term, Any]:
-        values: dict[Term, Any] = {}
-        for name, terms in self.system.inputs.items():
-            columns = numbers[name][part].T if name in numbers else [self.system.defaults[name]]
-            values.update(zip(terms, columns, strict=True))
-        return values
 
 
 def _labelled(values: Array, outcomes: Array, times: Array, names: list[str]) -> "xr.DataArray":

@@ -37,16 +37,14 @@ class Scope:
         for name, value in mechanism.parameters.items():
             self.add_input(name, value)
 
-    def add_input(
-        self, name: str, value: float | Unknown, meaning: str = "", role: Role = "other", order: float = 1.0
-    ) -> Term:
+    def add_input(self, name: str, value: float | Unknown, meaning: str = "", role: Role = "other") -> Term:
         """A constant that a run may set by name. An `Unknown` one is to be fitted."""
         if role == "rate":
             self.never_negative.add(name)
         if not isinstance(value, Unknown):
             self.defaults[name] = value
         elif name not in self.factors:
-            self.unknowns[name] = Fitted(value, meaning, role, order)
+            self.unknowns[name] = Fitted(value, meaning, role)
             if value.guess is not None:
                 self.defaults[name] = value.guess
         return self.inputs.setdefault(name, [Term(Varies.NEVER)])[0]

@@ -1,11 +1,12 @@
 """The one representation of a network, whether it was written as equations or came from SBML."""
 
 import math
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
+from dod.arrays import Array
 from dod.kinetics.terms import PIECE, Graph, Op, Term, Value, divide, less, select, varies
 from dod.spec.mechanism import Unknown
 
@@ -29,7 +30,6 @@ class Fitted:
     given: Unknown
     meaning: str
     role: Role
-    order: float = 1.0  # of the reaction, for a rate constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,15 @@ class System:
     jumps: list[Jump] = field(default_factory=list)
     unknowns: dict[str, Fitted] = field(default_factory=dict)
     never_negative: Set[str] = frozenset()  # of the inputs
+
+    def input_values(self, numbers: Mapping[str, Array]) -> dict[Term, Any]:
+        """Each input's term, with its column of `numbers` (runs, knots) or else its default."""
+        values: dict[Term, Any] = {}
+        for name, terms in self.inputs.items():
+            values.update(
+                zip(terms, numbers[name].T if name in numbers else [self.defaults[name]], strict=True)
+            )
+        return values
 
     @cached_property
     def breakpoints(self) -> list[Value]:

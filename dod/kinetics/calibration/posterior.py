@@ -1,14 +1,15 @@
 """The fitted constants and their uncertainty, by Laplace's approximation about the best fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from dod.arrays import Array
 from dod.errors import ConflictError
-from dod.kinetics.calibration.problem import NUDGE, Problem, nudged
-from dod.kinetics.calibration.search import NOISE_BELIEF, mean_squares, search
+from dod.kinetics.calibration.problem import NOISE_BELIEF, NUDGE, Problem, nudged
+from dod.kinetics.calibration.search import FAR, FINAL_STEPS, NEAR, descend, search
 from dod.kinetics.conditions import Numbers
 
 AS_GOOD = 3.0  # in log probability: the data do not rule out a fit this close to the best
@@ -17,14 +18,11 @@ MOST_CORRELATION = 0.9
 
 
 def fit_constants(problem: Problem, starts: int, seed: int) -> "Posterior":
-    z, costs = search(problem, starts, seed)
-    if not np.isfinite(costs[0]):
-        raise ConflictError(
-            "The mechanism blows up at these runs' conditions, with every set of constants that was tried. "
-            "Check its rate laws, or give guesses for its constants."
-        )
-    misses, slopes = problem.linearise(z[:1])
-    return Posterior(problem, z[0], z[1:][costs[1:] < costs[0] + AS_GOOD], misses[0], slopes[0])
+    """Only a misfit is worth a second search, farther afield."""
+    z = search(problem, starts, seed, NEAR)
+    if np.isinf(problem.costs(z)).all() or Posterior.best_of(problem, z).systematic.any():
+        z = np.vstack([z, search(problem, starts, seed, FAR)])
+    return Posterior.best_of(problem, z)
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,25 @@ class Posterior:
     rivals: Array  # (b, p) where other starts ended with about as good a fit
     misses: Array  # (N,) as `Problem.linearise` gives them
     slopes: Array  # (p, N)
+
+    @classmethod
+    def best_of(cls, problem: Problem, z: Array) -> Self:
+        """About the best of some optima (b, p)."""
+        costs = problem.costs(z)
+        z, costs = z[np.argsort(costs)], np.sort(costs)
+        if np.isinf(costs[0]):
+            raise ConflictError(
+                "The mechanism blows up at these runs' conditions, with every set of constants that was tried. "
+                "Check its rate laws, or give guesses for its constants."
+            )
+        misses, slopes = problem.linearise(z[:1])
+        return cls(problem, z[0], z[1:][costs[1:] < costs[0] + AS_GOOD], misses[0], slopes[0])
+
+    def loosened(self, times: float) -> Self:
+        """Under priors so many times as wide, which makes every z that much smaller."""
+        wider = {name: p._replace(spread=times * p.spread) for name, p in self.problem.priors.items()}
+        problem = replace(self.problem, priors=wider)
+        return self.best_of(problem, descend(problem, np.vstack([self.z, self.rivals]) / times, FINAL_STEPS))
 
     @cached_property
     def persistence(self) -> Array:
@@ -50,7 +67,7 @@ class Posterior:
     def noise_factors(self) -> Array:
         """(r,) the misses' variance over the noise's first estimate, with what the fit absorbed put back."""
         members = self.problem.membership
-        plain, counts = mean_squares(self.problem, self.misses), members.sum(axis=0) + NOISE_BELIEF
+        plain, counts = self.problem.mean_squares(self.misses), members.sum(axis=0) + NOISE_BELIEF
         weighted = self.slopes / (members @ plain)
         leverage = np.sum(weighted * np.linalg.solve(self._precision(weighted), self.slopes), axis=0)
         return plain * counts / (counts - leverage @ members)
@@ -66,7 +83,7 @@ class Posterior:
 
         It overlooks that misses which persist repeat each other, and that the fit has absorbed some noise.
         """
-        absorbed = self.noise_factors / mean_squares(self.problem, self.misses)
+        absorbed = self.noise_factors / self.problem.mean_squares(self.misses)
         return float(np.max(absorbed * (1 + self.persistence) / (1 - self.persistence)))
 
     @cached_property

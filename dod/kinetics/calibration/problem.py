@@ -9,49 +9,17 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import LimitError
+from dod.kinetics.calibration.magnitudes import magnitudes
+from dod.kinetics.calibration.priors import Prior
 from dod.kinetics.conditions import Numbers
 from dod.kinetics.network import Network
 from dod.kinetics.solver.control import Accuracy
-from dod.kinetics.system import Fitted
 
 MAX_UNKNOWNS = 200
 REACH = 8.0  # prior standard deviations that a constant may move
 NUDGE = 2e-5  # of z, for finite differences
+NOISE_BELIEF = 2  # how many samples the first estimate of the noise is worth
 MAX_STEPS, STEPS_A_BREAKPOINT = 3000, 100  # wild constants must fail quickly
-USUAL_ENERGY, ENERGY_SPREAD = 60.0, 30.0  # kJ/mol
-LOG_SPREAD = {"rate": 3.0, "concentration": 3.0, "other": 4.0}
-
-
-class Prior(NamedTuple):
-    """A normal distribution of a constant, or of its logarithm, on which scale the other fields are too."""
-
-    logarithmic: bool
-    mean: float
-    spread: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, fitted: Fitted, duration: float, concentration: float) -> Self:
-        """Without a guess, a reaction is expected to get some way along within the run."""
-        guess, low, high = fitted.given.guess, fitted.given.low or 0.0, fitted.given.high
-        high = math.inf if high is None else high
-        logarithmic = fitted.role != "energy" and low >= 0 and guess != 0
-        if logarithmic:
-            usual = {
-                "rate": 2 / duration * concentration ** (1 - fitted.order),
-                "concentration": concentration,
-            }
-            mean, spread = math.log(guess or usual.get(fitted.role, 1.0)), LOG_SPREAD[fitted.role]
-            low, high = math.log(low) if low else -math.inf, math.log(high)
-        elif fitted.role == "energy":
-            mean, spread = USUAL_ENERGY if guess is None else guess, ENERGY_SPREAD
-        else:
-            mean = max(low, 0.0) if guess is None else guess
-            spread = 2 * (mean - low) or 1.0
-        if math.isfinite(high - low):
-            mean, spread = (low + high) / 2 if guess is None else mean, (high - low) / 2
-        return cls(logarithmic, min(max(mean, low), high), spread, low, high)
 
 
 class Measured(NamedTuple):
@@ -76,24 +44,29 @@ class Problem:
 
     @classmethod
     def of(cls, network: Network, numbers: Numbers, responses: list[str], samples: Measured) -> Self:
-        unknowns, runs = network.system.unknowns, samples.run.max() + 1
+        system, unknowns = network.system, network.system.unknowns
         if len(unknowns) > MAX_UNKNOWNS:
             raise LimitError(
                 f"The mechanism has {len(unknowns)} unknown constants; the limit is {MAX_UNKNOWNS}."
             )
-        blank = {name: np.zeros((runs, 1)) for name in unknowns}
-        start = network.solve(numbers | blank, np.zeros((runs, 1)), network.species, Accuracy())[0]
-        peaks = [np.abs(samples.value[samples.response == i]).max() or 1.0 for i in range(len(responses))]
-        concentration = float(np.median(np.nan_to_num(start).max(axis=2))) or max(peaks)
-        duration = samples.time.max() or 1.0
-        priors = {name: Prior.of(fitted, duration, concentration) for name, fitted in unknowns.items()}
-        return cls(network, numbers, responses, samples, priors, 0.01 * min(abs(concentration), *peaks))
+        centres = {name: Prior.of(fitted).centre for name, fitted in unknowns.items()}
+        wanted = {name: system.inputs[name][0] for name, centre in centres.items() if math.isnan(centre)}
+        inputs = system.input_values(
+            numbers | {name: np.array([[centre]]) for name, centre in centres.items()}
+        )
+        peaks = {name: np.abs(samples.value[samples.response == i]).max() for i, name in enumerate(responses)}
+        sizes, states = magnitudes(system, inputs, list(wanted.values()), peaks, samples.time.max() or 1.0)
+        found = dict(zip(wanted, sizes, strict=True))
+        priors = {name: Prior.of(fitted, found.get(name, math.nan)) for name, fitted in unknowns.items()}
+        return cls(network, numbers, responses, samples, priors, 0.01 * states.min())
 
-    def rough(self, runs: int) -> Self:
-        """A cheaper likeness, for the first search: some of the runs, solved loosely."""
-        kept = np.unique(np.linspace(0, len(self._times) - 1, runs).round().astype(int))
-        samples = Measured(*(part[np.isin(self.samples.run, kept)] for part in self.samples))
-        samples = samples._replace(run=np.searchsorted(kept, samples.run))
+    def rough(self, runs: int, share: float = 1.0) -> Self:
+        """A cheaper likeness, for the first search: the earliest share of some of the runs, solved loosely."""
+        run, time = self.samples.run, self.samples.time
+        chosen = np.isin(run, np.linspace(0, run.max(), runs).round())
+        chosen &= time <= np.quantile(time[chosen], share)
+        kept, renumbered = np.unique(run[chosen], return_inverse=True)
+        samples = Measured(*(part[chosen] for part in self.samples))._replace(run=renumbered)
         numbers = {name: values[kept] for name, values in self.numbers.items()}
         return replace(self, numbers=numbers, samples=samples, rtol=1e-4)
 
@@ -132,6 +105,17 @@ class Problem:
         samples = self.samples
         simulated = curves[:, samples.run, self._slots, samples.response]
         return ((samples.value - simulated) / samples.noise).reshape(*z.shape[:-1], -1)
+
+    def mean_squares(self, misses: Array) -> Array:
+        """(..., r) of each response's misses, drawn a little towards 1."""
+        return (misses**2 @ self.membership + NOISE_BELIEF) / (self.membership.sum(axis=0) + NOISE_BELIEF)
+
+    def costs(self, z: Array, misses: Array | None = None) -> Array:
+        """(...,) minus the log posterior, with the size of each response's noise integrated out."""
+        misses = self.misses(z) if misses is None else misses
+        with np.errstate(all="ignore"):
+            total = np.log(self.mean_squares(misses)) @ (self.membership.sum(axis=0) + NOISE_BELIEF)
+        return np.where(np.isnan(total), np.inf, (total + np.sum(z**2, axis=-1)) / 2)
 
     def linearise(self, z: Array) -> tuple[Array, Array]:
         """The misses (b, N) at z (b, p), and how fast the simulation rises with each constant, (b, p, N)."""

@@ -1,6 +1,10 @@
 """Finds the most probable constants. Each step simulates all starts and all their trials as one ensemble."""
 
+import math
+from collections.abc import Sequence
 from functools import partial
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,45 +14,54 @@ from dod.parallel import run_tasks
 
 STARTS_A_TASK = 8  # fixed, so that the result is the same on any number of workers
 HEATS = ((8, 6), (3, 12), (2, 30))  # (starts kept, steps that they then take)
-START_SPREAD = 0.6  # of the prior's
 ROUGH_RUNS = 10
 FINALISTS, FINAL_STEPS = 3, 25
 APART = 0.2  # in z: closer starts have found the same fit
 TRIALS = np.array([0.03, 0.4, 6.0])  # of the last damping
 LONGEST_STEP = 0.7
 SETTLED = 0.01  # in log probability
-NOISE_BELIEF = 2  # how many samples the first estimate of the noise is worth
 
 
-def search(problem: Problem, starts: int, seed: int) -> tuple[Array, Array]:
-    """The best few local optima z (b, p) and their costs (b,), best first."""
-    size, tasks = len(problem.priors), -(-starts // STARTS_A_TASK)
-    z = START_SPREAD * np.random.default_rng(seed).standard_normal((tasks * STARTS_A_TASK, size))
-    z[0] = 0
-    if size:
-        groups = np.split(np.clip(z, *problem.bounds), tasks)
-        heats = partial(_heats, problem.rough(ROUGH_RUNS))
-        z = np.vstack(run_tasks(heats, groups, name="calibrating", seconds=0.02 * size))
-        z = descend(problem, _best_apart(problem, z, FINALISTS), FINAL_STEPS)
-    costs = cost(problem, z, problem.misses(z))
-    return z[np.argsort(costs)], np.sort(costs)
+class Scouting(NamedTuple):
+    """Where one task looks for its starts."""
+
+    spread: float  # in z
+    draws: int  # of which the best are kept
+    share: float = 1.0  # of each run, for the first heat; an oscillation's start has fewer false optima
 
 
-def cost(problem: Problem, z: Array, misses: Array) -> Array:
-    """Minus the log posterior, with the size of each response's noise integrated out."""
-    counts = problem.membership.sum(axis=0) + NOISE_BELIEF
-    with np.errstate(all="ignore"):
-        total = np.log(mean_squares(problem, misses)) @ counts + np.sum(z**2, axis=-1)
-    return np.where(np.isnan(total), np.inf, total / 2)
+NEAR = [Scouting(0.6, STARTS_A_TASK)]
+FAR = [Scouting(0.6, 300, 0.12), Scouting(1.6, 300), Scouting(1.0, 300, 0.2), Scouting(2.4, 300)]
 
 
-def descend(problem: Problem, start: Array, steps: int, held: Array | None = None) -> Array:
-    """Where each of the starts (b, p) gets to, without moving the constants that are `held` (b, p)."""
+def search(problem: Problem, starts: int, seed: int, ways: Sequence[Scouting]) -> Array:
+    """The best few local optima z (b, p). Tasks take turns at the `ways`."""
+    size, rng = len(problem.priors), np.random.default_rng(seed)
+    if not size:
+        return np.empty((1, 0))
+    turns = islice(cycle(ways), math.ceil(starts / STARTS_A_TASK))
+    tasks = [(rng.normal(0, way.spread, (way.draws, size)), way.share) for way in turns]
+    tasks[0][0][0] = 0  # one start is at the user's guesses
+    heats = partial(_heats, problem.rough(ROUGH_RUNS))
+    z = np.vstack(run_tasks(heats, tasks, name="calibrating", seconds=0.02 * size))
+    return descend(problem, _best_apart(problem, z, FINALISTS), FINAL_STEPS)
+
+
+def descend(
+    problem: Problem, start: Array, steps: int, held: Array | None = None, known: Array | None = None
+) -> Array:
+    """Where each of the starts (b, p) gets to, without moving the constants that are `held` (b, p).
+
+    Slopes (p, N) that are `known` from nearby save p simulations a step.
+    """
     held = np.zeros(start.shape, bool) if held is None else held
     z, damping, active = start.copy(), np.full(len(start), 10.0), np.arange(len(start))
     for _ in range(steps):
-        misses, slopes = problem.linearise(z[active])
-        costs = cost(problem, z[active], misses)
+        if known is None:
+            misses, slopes = problem.linearise(z[active])
+        else:
+            misses, slopes = problem.misses(z[active]), np.tile(known, (len(active), 1, 1))
+        costs = problem.costs(z[active], misses)
         active, misses, slopes, costs = (part[np.isfinite(costs)] for part in (active, misses, slopes, costs))
         if not len(active):
             break
@@ -65,23 +78,20 @@ def descend(problem: Problem, start: Array, steps: int, held: Array | None = Non
     return z
 
 
-def _heats(problem: Problem, z: Array) -> Array:
-    for kept, steps in HEATS:
-        z = descend(problem, _best_apart(problem, z, kept), steps)
+def _heats(problem: Problem, task: tuple[Array, float]) -> Array:
+    z, share = np.clip(task[0], *problem.bounds), task[1]
+    for (kept, steps), seen in zip(HEATS, np.geomspace(share, 1, len(HEATS)), strict=True):
+        stage = problem.rough(ROUGH_RUNS, seen)
+        z = descend(stage, _best_apart(stage, z, kept), steps)
     return z
 
 
 def _best_apart(problem: Problem, z: Array, most: int) -> Array:
     kept: list[Array] = []
-    for point in z[np.argsort(cost(problem, z, problem.misses(z)))]:
+    for point in z[np.argsort(problem.costs(z))]:
         if len(kept) < most and all(np.abs(point - other).max() > APART for other in kept):
             kept.append(point)
     return np.array(kept)
-
-
-def mean_squares(problem: Problem, misses: Array) -> Array:
-    """(..., r) of each response's misses, drawn a little towards 1."""
-    return (misses**2 @ problem.membership + NOISE_BELIEF) / (problem.membership.sum(axis=0) + NOISE_BELIEF)
 
 
 def _trials(
@@ -93,7 +103,7 @@ def _trials(
     what the step got wrong, like the geodesic acceleration of Transtrum and Sethna (2012).
     """
     low, high = problem.bounds
-    weighted = slopes / mean_squares(problem, misses)[:, None, problem.samples.response]
+    weighted = slopes / problem.mean_squares(misses)[:, None, problem.samples.response]
     downhill = np.einsum("bpn,bn->bp", weighted, misses) - z
     pinned = held | np.where(downhill > 0, z >= high, z <= low)
     diagonal = 1 + dampings[..., None] + 1e15 * pinned[:, None]
@@ -101,7 +111,7 @@ def _trials(
 
     def moved(origin: Array, force: Array) -> Array:
         step = np.linalg.solve(curvature, force[..., None])[..., 0]
-        length = np.abs(step).max(axis=-1, keepdims=True)
+        length = np.abs(step).max(axis=-1, keepdims=True, initial=0)
         return np.clip(origin + step / np.maximum(length / LONGEST_STEP, 1), low, high)
 
     straight = moved(z[:, None], downhill[:, None])
@@ -109,4 +119,4 @@ def _trials(
     surprise = np.nan_to_num(found - misses[:, None] + (straight - z[:, None]) @ slopes, posinf=0, neginf=0)
     curved = moved(straight, surprise @ weighted.swapaxes(1, 2))
     trials = np.hstack([straight, curved])
-    return trials, cost(problem, trials, np.hstack([found, problem.misses(curved)]))
+    return trials, problem.costs(trials, np.hstack([found, problem.misses(curved)]))

@@ -6,43 +6,54 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from dod.arrays import Array
-from dod.kinetics.calibration.intervals import intervals
+from dod.kinetics.calibration.intervals import DEVIATIONS, intervals
 from dod.kinetics.calibration.posterior import Posterior
 from dod.records.calibration import Calibration, Constant, ResponseFit
 
 WIDEST = math.log(10)  # a constant is determined if its interval spans less than this factor
 LEAST_GAIN = 0.5  # and its standard deviation is below this share of the prior's
 LINKED = 0.4  # the correlation from which two undetermined constants stand in for each other
+LOOSER = 3.0  # times as wide are the priors for the intervals, which should come from the data alone
 
 
 def summarise(posterior: Posterior) -> Calibration:
-    problem, z = posterior.problem, posterior.z
-    names, (low, high) = np.array(list(problem.priors), dtype=object), intervals(posterior)
-    differs = (posterior.rivals < low) | (posterior.rivals > high)  # (b, p): they lie in another valley
-    ends = np.vstack([low, high, *(end + posterior.rivals[differs.any(axis=1)] - z for end in (low, high))])
-    lower, upper = problem.constants(np.clip([ends.min(axis=0), ends.max(axis=0)], *problem.bounds))
-    log_width = (high - low) * [prior.spread * prior.logarithmic for prior in problem.priors.values()]
-    deviation = np.sqrt(posterior.covariance.diagonal())
-    vague = (log_width > WIDEST) | (deviation > LEAST_GAIN) | differs.any(axis=0)
-    linked = (np.abs(posterior.covariance) > LINKED * np.outer(deviation, deviation)) | (differs.T @ differs)
-    groups = [names[members].tolist() for members in _groups(linked, vague)]
+    problem, loose = posterior.problem, posterior.loosened(LOOSER)
+    low, high, linked = _reach(loose, posterior.z / LOOSER)
+    scales = np.array([prior.spread * prior.logarithmic for prior in loose.problem.priors.values()])
+    vague = ((high - low) * scales > WIDEST) | (LOOSER * (high - low) / (2 * DEVIATIONS) > LEAST_GAIN)
+    vague |= linked.diagonal()
+    names = np.array(list(problem.priors), dtype=object)
+    groups = [names[members].tolist() for members in _groups(linked | _correlated(posterior), vague)]
 
-    unknowns, values = problem.network.system.unknowns, problem.constants(z)
+    values, (lower, upper) = problem.constants(posterior.z), loose.problem.constants(np.array([low, high]))
     constants = {
         name: Constant(
-            value=values[i],
-            lower=lower[i],
-            upper=upper[i],
-            determined=not vague[i],
-            meaning=unknowns[name].meaning,
+            value=values[i], lower=lower[i], upper=upper[i], determined=not vague[i], meaning=fitted.meaning
         )
-        for i, name in enumerate(names)
+        for i, (name, fitted) in enumerate(problem.network.system.unknowns.items())
     }
     responses = {name: _fit(posterior, index) for index, name in enumerate(problem.responses)}
     inseparable = [group for group in groups if len(group) > 1]
     return Calibration(
         constants=constants, inseparable=inseparable, responses=responses, notes=_notes(groups, responses)
     )
+
+
+def _reach(posterior: Posterior, value: Array) -> tuple[Array, Array, Array]:
+    """The lowest and highest z that fit, both (p,), and which constants (p, p) go far afield together."""
+    (low, high), fitting = intervals(posterior)
+    valleys = posterior.rivals[((posterior.rivals < low) | (posterior.rivals > high)).any(axis=1)]
+    points = np.vstack([fitting, posterior.rivals])
+    far = (points < 2 * low - high) | (points > 2 * high - low)
+    shifts = valleys - posterior.z  # another valley is taken to be as wide as this one
+    ends = np.vstack([value, low, high, fitting, low + shifts, high + shifts]).clip(*posterior.problem.bounds)
+    moved = LOOSER * np.abs(points - posterior.z) > 1
+    return ends.min(axis=0), ends.max(axis=0), far.T @ (far | moved)
+
+
+def _correlated(posterior: Posterior) -> Array:
+    deviation = np.sqrt(posterior.covariance.diagonal())
+    return np.abs(posterior.covariance) > LINKED * np.outer(deviation, deviation)
 
 
 def _groups(linked: Array, chosen: Array) -> list[Array]:
@@ -70,7 +81,7 @@ def _notes(groups: list[list[str]], responses: dict[str, ResponseFit]) -> list[s
         notes.append(f"The data say little about {', '.join(alone)}.")
     if missed := [name for name, fit in responses.items() if fit.systematic]:
         notes.append(
-            f"The fit misses {', '.join(missed)} by more than noise, so the scheme may be incomplete, or "
-            "the runs may vary. The intervals have been widened for that, but still assume this scheme."
+            f"The fit misses {', '.join(missed)} by more than noise, so do not trust the constants. The scheme may be "
+            "incomplete, the runs may vary, or the search may need guesses to start from."
         )
     return notes
