@@ -104,12 +104,13 @@ def _why_unusable(table: Table, header: str, rows: Array, named: bool) -> str | 
     if not table.holds_numbers(header):
         many = cells.nunique() > (MAX_LEVELS if named else min(MAX_LEVELS, len(cells) / 2))
         return "text or dates that hardly repeat" if many else None
-    if not named and _is_label(header, table.numbers(header)):
+    if not named and is_label(header, table.numbers(header)):
         return "numbers that only name the rows (list such a column among the inputs to use it)"
     return None
 
 
-def _is_label(header: str, values: Array) -> bool:
+def is_label(header: str, values: Array) -> bool:
+    """Whether a column of numbers only names its rows, as a sample's number does."""
     values = values[np.isfinite(values)]
     counts = len(np.unique(values)) == len(values) and np.ptp(values) < 2 * len(values)
     named_so = _LABEL.fullmatch(header[:200]) or (counts and _MAYBE_LABEL.fullmatch(header[:200]))

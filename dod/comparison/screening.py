@@ -43,7 +43,7 @@ def screen(X: ArrayLike, y: ArrayLike) -> list[Outlier]:
         return []
     found = {outlier.row: outlier for outlier in _wild_inputs(x, target)}
     rest = np.setdiff1d(np.arange(len(target)), list(found))
-    for row, expected in _contradicted(x[rest], target[rest]).items():
+    for row, expected in contradicted(x[rest], target[rest]).items():
         found[rest[row]] = Outlier(int(rest[row]), None, float(target[rest[row]]), expected)
     return [found[row] for row in sorted(found)]
 
@@ -84,9 +84,9 @@ def _tamed(values: Array) -> Array:
     return values
 
 
-def _contradicted(x: Array, y: Array) -> dict[int, float]:
-    """Row -> the target that the other rows suggest for it."""
-    if len(np.unique(y)) < 5:
+def contradicted(x: Array, y: Array) -> dict[int, float]:
+    """Row -> the target that the other rows suggest for it, where its own is a gross error."""
+    if len(y) < _MIN_ROWS or len(np.unique(y)) < 5:
         return {}
     views = [standardised(x), standardised(rankdata(x, axis=0))]
     relevance = np.abs(views[1].T @ standardised(rankdata(y)[:, None]))[:, 0] / len(y)

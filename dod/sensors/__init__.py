@@ -4,7 +4,7 @@ sensor.py       SoftSensor: tables in, tables out. It takes settings.py, and fol
 streaming/      LiveSensor: one reading at a time
 records.py      what both of them answer
 model.py        the trained sensor behind both; training.py builds it, and summary.py describes it
-tables/         tables -> batches
+tables/         tables -> batches; cleaning.py takes gross errors out of those for training
 features/       a batch -> the features of each moment
 quality/        features -> a quality, now and at the end
 monitor.py      features -> whether the process is still the one that was trained on

@@ -1,7 +1,6 @@
 """A trained soft sensor on arrays: what `SoftSensor` and `LiveSensor` both ask."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 
@@ -59,17 +58,22 @@ class SensorModel:
         """All that can be said at the last reading."""
         rows, now = np.array([history.count - 1]), history.times[-1]
         (novelty,), (tags,), (missing,) = self.watch(history, rows)
-        early = [quality for quality, each in self.trackers.items() if each.earliness(history, rows)[0]]
-        warnings = [
-            f"The process has left what the sensor was trained on: {', '.join(tags)}." * bool(novelty > 1),
-            f"No recent readings of {', '.join(missing)}." * bool(missing),
-            f"Never sampled this early in training: {', '.join(early)}." * bool(early),
-        ]
+        concerns = {
+            "The process has left what the sensor was trained on": tags,
+            "These tags have stopped arriving": missing,
+            "Never sampled this early in training": [
+                quality for quality, each in self.trackers.items() if each.earliness(history, rows)[0]
+            ],
+            "The last lab value is far outside those of training, so check it": [
+                quality
+                for quality, each in labs.items()
+                if self.trackers[quality].scale.is_far(each.values[-1:])
+            ],
+        }
+        warnings = [f"{concern}: {', '.join(names)}." for concern, names in concerns.items() if names]
         return Estimate(
             batch=name,
-            time=datetime.fromtimestamp(round(now * 3600, 3), UTC).isoformat()
-            if self.layout.timestamps
-            else now,
+            time=self.layout.shown(now),
             readings=history.count,
             quality={
                 quality: _value(band, self.trackers[quality].predictable)
@@ -81,7 +85,7 @@ class SensorModel:
             unusual=novelty > 1 or bool(missing),
             tags=tags,
             missing=missing,
-            warning=" ".join(filter(None, warnings)) or None,
+            warning=" ".join(warnings) or None,
         )
 
 

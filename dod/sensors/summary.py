@@ -50,13 +50,8 @@ def summarise_quality(
     during, final, forecasts, sentences = None, None, [], []
     if held:
         tracker = model.trackers[name]
-        regression = (
-            tracker.informed.regression
-            if tracker.informed
-            else tracker.corrected
-            if tracker.corrected.members
-            else tracker.alone
-        )
+        helped = tracker.informed.regression if tracker.informed else tracker.corrected
+        regression = helped if helped.members else tracker.alone
         during = _validation(held, regression, tracker.scale, batches)
         sentences += [_verdict(name, during), _use_of_labs(model, name, during)]
     if ahead:
@@ -120,7 +115,8 @@ def _use_of_labs(model: SensorModel, name: str, validation: Validation) -> str:
         else "Lab values correct the bias"
     )
     alone = f"without them the RMSE is {validation.rmse_sensors_only:.3g}"
-    return f"{use}, each from {delay} after its sample; {alone}."
+    late = f", each from {delay} after its sample" if model.layout.lab_delay else ""
+    return f"{use}{late}; {alone}."
 
 
 def _alignment(model: SensorModel) -> str:

@@ -8,13 +8,14 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
 from dod.parallel import one_thread, report
+from dod.sensors.cleaning import without_error_codes, without_gross_errors
 from dod.sensors.features.history import History
 from dod.sensors.features.plant import learn_plant
 from dod.sensors.model import SensorModel
 from dod.sensors.monitor import Monitor
 from dod.sensors.quality.candidates import Search
 from dod.sensors.quality.forecaster import Forecaster, checkpoint_rows
-from dod.sensors.quality.regression import Samples
+from dod.sensors.quality.regression import Candidate, Samples
 from dod.sensors.quality.scale import HeldOut
 from dod.sensors.quality.tracker import Tracker
 from dod.sensors.records import QualitySummary, Summary
@@ -36,6 +37,7 @@ class Trainer:
 
     def learn(self, quality: str, model: SensorModel) -> QualitySummary:
         """Give `model` whichever of a tracker and a forecaster the lab values allow."""
+        self.batches = without_gross_errors(quality, self.batches, self.histories, self.notes)
         during = None
         ahead: list[HeldOut] = []
         if samples := self.tracked(quality):
@@ -50,53 +52,46 @@ class Trainer:
         labs = [history.matched(each) for history, each in zip(self.histories, given, strict=True)]
         if lost := sum(len(each.times) for each in given) - sum(len(each.times) for each in labs):
             self.notes.append(f"{lost} values of {quality} were sampled while nothing was logged.")
-        rows = [history.rows_at(each.times) for history, each in zip(self.histories, labs, strict=True)]
         # One sample at the end of each batch says nothing of the way there.
         if all(
-            (own >= 0.95 * (history.count - 1)).all()
-            for own, history in zip(rows, self.histories, strict=True)
+            (history.rows_at(own.times) >= 0.95 * (history.count - 1)).all()
+            for history, own in zip(self.histories, labs, strict=True)
         ):
             return None
-        groups = {
-            group
-            for candidate in [*self.search.tracking(), *self.search.probes()]
-            for group in candidate.groups
-        }
-        return self._enough(self._samples(groups, rows, labs))
+        return self._enough(self._samples(self.search.tracking(), labs))
 
     def stops(self, quality: str) -> list[Samples] | None:
         """The final values with the features at each checkpoint, and then with those at the end."""
+        if self.search.continuous:
+            return None
         rows = np.array([[*checkpoint_rows(history), history.count - 1] for history in self.histories])
-        groups = {
-            group
-            for candidate in [*self.search.final(finished=True), *self.search.probes()]
-            for group in candidate.groups
-        }
-        stops = []
-        for stop in rows.T[:, :, None]:
-            own = [
-                row[(row < history.count) & (quality in batch.finals)]
-                for row, history, batch in zip(stop, self.histories, self.batches, strict=True)
-            ]
-            labs = [
-                Labs(history.times[row], np.full(len(row), batch.finals.get(quality, np.nan)))
-                for row, history, batch in zip(own, self.histories, self.batches, strict=True)
-            ]
-            stops.append(self._samples(groups, own, labs))
-        return stops if not self.search.continuous and self._enough(stops[-1]) else None
+        stops = [self._finals(quality, at_stop) for at_stop in rows.T]
+        return stops if self._enough(stops[-1]) else None
 
-    def _samples(self, groups: set[str], rows: list[Array], labs: list[Labs]) -> Samples:
-        pairs = list(zip(self.histories, rows, strict=True))
+    def _finals(self, quality: str, rows: Array) -> Samples:
+        """At one row of each batch; but not of those that had ended by then, or have no final value."""
+        labs = [
+            Labs(history.times[[row]], np.array([batch.finals[quality]]))
+            if row < history.count and quality in batch.finals
+            else Labs()
+            for row, history, batch in zip(rows, self.histories, self.batches, strict=True)
+        ]
+        return self._samples(self.search.final(finished=True), labs)
+
+    def _samples(self, candidates: list[Candidate], labs: list[Labs]) -> Samples:
+        """Each batch's `labs`, with the features that the candidates take."""
+        groups = {group for candidate in [*candidates, *self.search.probes()] for group in candidate.groups}
+        pairs = list(zip(self.histories, labs, strict=True))
+        moments = [(history, history.rows_at(own.times)) for history, own in pairs]
         return Samples(
             features={
-                group: np.vstack([history.features(group, own) for history, own in pairs]) for group in groups
+                group: np.vstack([history.features(group, rows) for history, rows in moments])
+                for group in groups
             },
-            phases=np.concatenate([history.phases(own) for history, own in pairs]),
-            values=np.concatenate([each.values for each in labs]),
-            batches=np.repeat(np.arange(len(rows)), [len(own) for own in rows]),
-            times=np.concatenate(
-                [each.times - history.times[0] for (history, _), each in zip(pairs, labs, strict=True)]
-            ),
+            phases=np.concatenate([history.phases(rows) for history, rows in moments]),
+            values=np.concatenate([own.values for own in labs]),
+            batches=np.repeat(np.arange(len(labs)), [len(own.values) for own in labs]),
+            times=np.concatenate([own.times - history.times[0] for history, own in pairs]),
             continuous=self.search.continuous,
         )
 
@@ -111,6 +106,7 @@ def train(
 ) -> tuple[SensorModel, Summary]:
     _check_size(batches, layout)
     with one_thread():
+        batches = without_error_codes(batches, layout.tags, notes)
         plant = learn_plant(batches, layout, settings)
         histories = [History.of(plant, batch) for batch in batches]
         trainer = Trainer(histories, batches, Search(settings, regressor, plant.continuous), notes)

@@ -3,6 +3,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -98,6 +99,7 @@ def test_another_value_for_a_moment_needs_replace(live, new_batch):
         ({"time": "noon", "feed": 1}, "A time is 'noon'"),
         ({"time": [1, 1], "feed": [1, 2]}, "twice"),
         ({"time": []}, "no rows"),
+        ([{"time": 1, "feed": 1}], "by column"),
     ],
 )
 def test_a_bad_upload_stores_nothing(live, data, message):
@@ -119,6 +121,12 @@ def test_a_forgotten_batch_starts_afresh_in_every_process(live, new_batch):
 def test_it_warns_before_the_first_sample_of_training(live, new_batch):
     assert "made, luck" in live.read("b", new_batch[0][:2]).warning
     assert live.read("b", new_batch[0][:30]).warning is None
+
+
+def test_it_warns_of_a_lab_value_unlike_any_in_training(live, new_batch):
+    live.read("b", new_batch[0][:30].assign(stirrer_sp=[0.1, pd.NA] * 15))
+    assert live.correct("b", {"time": 1, "made": 7}).warning is None
+    assert "check it: made" in live.correct("b", {"time": 2, "made": 70}).warning
 
 
 def test_an_unknown_phase_is_taken_and_flagged(live, new_batch):

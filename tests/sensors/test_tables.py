@@ -89,6 +89,37 @@ def test_what_does_not_match_is_noted(tank):
     assert [word in " ".join(notes) for word in ("operator", "x9", "nothing was logged")] == [True] * 3
 
 
+def test_error_codes_and_mistyped_lab_values_are_left_out_of_training(tank, expected):
+    logs, labs = (table.copy() for table in tank)
+    logs.loc[[40, 500], "feed"] = -9999
+    labs.loc[20, "made"] *= 10
+    sensor = quick(lab_delay=0.3).fit(logs, labs)
+    np.testing.assert_allclose(sensor.estimate(*tank).made, expected, atol=0.1)
+    codes, typos = sensor.summary.notes
+    assert "feed" in codes and "-9999" in codes and "in b3" in typos
+    assert sensor.cube().reading.min() == -9999
+
+
+def test_numbers_that_count_rows_are_neither_tags_nor_qualities(tank):
+    logs, labs = tank[0].reset_index(), tank[1].drop(columns="luck").rename_axis("Sample ID").reset_index()
+    summary = quick(quality=None).fit(logs, labs).summary
+    assert "index" not in summary.tags and [quality.name for quality in summary.qualities] == ["made"]
+
+
+def test_samples_along_a_batch_do_not_pass_for_final_values(tank):
+    logs, labs = tank
+    for renamed in labs.rename(columns={TIME: "age"}), dated(labs).rename(columns={"timestamp": "taken"}):
+        with pytest.raises(InputError, match="rises within every batch"):
+            quick(quality="luck").fit(logs, renamed.drop(columns="made"))
+    replicates = labs[["batch", "luck"]].assign(replicate=labs.groupby("batch").cumcount())
+    assert "averaged" in quick(quality="luck").fit(logs, replicates).summary.notes[0]
+
+
+def test_a_lab_table_without_the_qualities_is_refused(sensor, new_batch):
+    with pytest.raises(InputError, match="none of the lab's columns"):
+        sensor.estimate(new_batch[0], new_batch[1].set_axis(["batch", TIME, "a", "b"], axis=1))
+
+
 def test_a_studys_own_runs(tmp_path):
     factors = {"rate": {"low": 0.3, "high": 1}, "solvent": {"levels": ["THF", "MeCN"]}}
     spec = {"name": "s", "time": {"end": 4}, "factors": factors, "responses": {"heat": {}, "product": {}}}
@@ -125,6 +156,7 @@ def test_the_logs_are_kept_as_a_zarr_cube(sensor, tank, tmp_path):
         ({}, lambda logs: logs[logs.batch == "b0"].drop(columns="batch"), "several batches"),
         ({}, lambda logs: logs.drop(columns=TIME), "the logs have none"),
         ({}, dated, "another clock"),
+        ({}, lambda logs: logs.melt(["batch", TIME], ["feed", "level"], "tag"), "a row for each 'tag'"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(tank, settings, change, message):

@@ -1,6 +1,6 @@
 """Trained soft sensors: stream readings and lab values in, get estimates back. A job trains them.
 
-Sensors have an engine of their own: here they would hold up uploads, and in the other they would wait on fits.
+Sensors have an engine of their own. Here they would hold up uploads, and in the other wait for fits.
 """
 
 from collections.abc import Awaitable, Callable

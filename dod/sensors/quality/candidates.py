@@ -54,7 +54,10 @@ class Search:
     def _crossed(self, options: list[list[str]], linear: bool = False) -> list[Candidate]:
         asked, per_phase = self.settings.features, bool(self.settings.per_phase)
         if self.continuous and set(asked or []) - {"logs", "lags"}:
-            raise InputError("A continuous run has no start to count from. Give only logs or lags.")
+            raise InputError(
+                "The log is one continuous run, with no start to count from. "
+                "Give only the features logs or lags, or name the batch's column as `batch`."
+            )
         return [
             Candidate(["current", *groups], name, estimator, per_phase)
             for groups in (options if asked is None else [list(dict.fromkeys(asked))])

@@ -44,6 +44,10 @@ class Scale:
     def forward(self, values: Array) -> Array:
         return np.log(np.maximum(values, self.range[0] / 10)) if self.log else values
 
+    def is_far(self, values: Array) -> bool:
+        """Whether any lies further outside the training range than that range is wide."""
+        return bool(np.any(np.abs(values - self.range.mean()) > 1.5 * np.ptp(self.range)))
+
     def band(self, centre: Array, sd: Array | float, level: float = 0.95) -> Band:
         half = sd * stdtrit(self.freedom, (1 + level) / 2)
         ends = np.array([centre, centre - half, centre + half])

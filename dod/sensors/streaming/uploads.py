@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 from numbers import Real
 from typing import Any, cast
 
+import numpy as np
+import pandas as pd
+
 from dod.errors import InputError, LimitError
 from dod.sensors.tables.batches import LARGEST, Layout
 from dod.spec.names import unknown
@@ -14,12 +17,14 @@ LONGEST_NAME = 200
 
 
 def check_batch_name(name: str) -> None:
-    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
-        raise InputError(f"A batch's name is 1 to {LONGEST_NAME} printable characters.")
+    if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise InputError(f"A batch's name is text of 1 to {LONGEST_NAME} printable characters.")
 
 
 def rows_of(data: Mapping[str, Any], names: Sequence[str], layout: Layout) -> dict[float, dict[str, Any]]:
     """The values of `names` by time. `data` holds a list for each column, or one value each."""
+    if not hasattr(data, "items"):
+        raise InputError('Give the data by column, as in {"time": [1, 2], "pressure": [548, 550]}.')
     columns = {name: _as_list(values) for name, values in data.items()}
     time = next((name for name in ("time", layout.time, layout.lab_time) if name in columns), None)
     if time is None:
@@ -38,7 +43,7 @@ def rows_of(data: Mapping[str, Any], names: Sequence[str], layout: Layout) -> di
         if len(values) != len(times):
             raise InputError(f"{name!r} has {len(values)} values for {len(times)} times. Use null for a gap.")
         for position, (row, value) in enumerate(zip(rows.values(), values, strict=True), 1):
-            if value is not None and value == value:  # NaN is a gap too
+            if value is not None and value is not pd.NA and value == value:  # NaN is a gap too
                 row[name] = (
                     _label(value) if name == layout.phase else _number(value, f"Value {position} of {name!r}")
                 )
@@ -50,7 +55,7 @@ def _as_list(values: Any) -> list[Any]:
 
 
 def _number(value: Any, what: str) -> float:
-    if not isinstance(value, Real) or not abs(cast(float, value)) <= LARGEST:
+    if not isinstance(value, Real | np.bool_) or not abs(cast(float, value)) <= LARGEST:
         raise InputError(f"{what} is {value!r:.60}. Give a finite number, or null for a gap.")
     return float(value)
 
@@ -66,6 +71,8 @@ def _moment(value: Any, layout: Layout) -> float:
     if not layout.timestamps:
         return _number(value, "A time")
     try:
+        if isinstance(value, np.datetime64):
+            value = pd.Timestamp(value)
         if isinstance(value, Real):
             value = datetime.fromtimestamp(float(value), UTC)
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value

@@ -1,6 +1,7 @@
 """A plant's data as arrays, whichever table, study or stream it came from."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -58,6 +59,9 @@ class Layout:
     lab_delay: float = 0.0
     stamped_on_arrival: bool = False
     units: dict[str, str] = field(default_factory=dict)
+
+    def shown(self, time: float) -> float | str:
+        return datetime.fromtimestamp(round(time * 3600, 3), UTC).isoformat() if self.timestamps else time
 
     def phase_number(self, label: str) -> float:
         """-1 for a phase that training never saw."""

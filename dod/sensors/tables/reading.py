@@ -60,6 +60,8 @@ def read_batches(logs: Table, labs: Table | None, layout: Layout, notes: list[st
     if labs is None:
         _add_labs(logs, times, list(groups.values()), batches, layout, notes)
     else:
+        if (wanted := layout.qualities + layout.conditions) and not any(map(labs.find, wanted)):
+            raise InputError(f"{labs.name} has none of the lab's columns. Give one of {listed(wanted)}.")
         timed = layout.lab_time if any(map(labs.find, layout.qualities)) else None
         lab_times = _times(labs, timed, layout) if timed else None
         _add_labs(labs, lab_times, _joined(labs, batches, layout, notes), batches, layout, notes)
