@@ -54,7 +54,7 @@ def _ends(posterior: Posterior, constants: Array) -> tuple[Array, Array]:
         if (rest := np.abs(reach(z) - 1) > NEAR_ENOUGH).any():  # the valley is no parabola
             z[rest] = descend(problem, z[rest], STEPS, held[rest])
         reached = reach(z)
-        fitting.append(z[reached <= 1])
+        fitting.append(z[reached <= 1 + NEAR_ENOUGH])
         direction[active] = (z - best) / distance[active, None]
         inside[active] = np.where(reached <= 1, distance[active], inside[active])
         # The first turn assumes a parabola. A valley that is still open after that is level, and may be long.

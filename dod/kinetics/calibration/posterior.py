@@ -40,7 +40,7 @@ class Posterior:
         z, costs = z[np.argsort(costs)], np.sort(costs)
         if np.isinf(costs[0]):
             raise ConflictError(
-                "The mechanism blows up at these runs' conditions, with every set of constants that was tried. "
+                "The mechanism blows up in these runs, with all the constants that were tried. "
                 "Check its rate laws, or give guesses for its constants."
             )
         misses, slopes = problem.linearise(z[:1])

@@ -61,7 +61,7 @@ class Problem:
         return cls(network, numbers, responses, samples, priors, 0.01 * states.min())
 
     def rough(self, runs: int, share: float = 1.0) -> Self:
-        """A cheaper likeness, for the first search: the earliest share of some of the runs, solved loosely."""
+        """A cheaper likeness to search first: the earliest share of some of the runs, solved loosely."""
         run, time = self.samples.run, self.samples.time
         chosen = np.isin(run, np.linspace(0, run.max(), runs).round())
         chosen &= time <= np.quantile(time[chosen], share)

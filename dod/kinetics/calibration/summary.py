@@ -42,11 +42,14 @@ def summarise(posterior: Posterior) -> Calibration:
 def _reach(posterior: Posterior, value: Array) -> tuple[Array, Array, Array]:
     """The lowest and highest z that fit, both (p,), and which constants (p, p) go far afield together."""
     (low, high), fitting = intervals(posterior)
-    valleys = posterior.rivals[((posterior.rivals < low) | (posterior.rivals > high)).any(axis=1)]
+    shifts = (
+        posterior.rivals[((posterior.rivals < low) | (posterior.rivals > high)).any(axis=1)] - posterior.z
+    )
     points = np.vstack([fitting, posterior.rivals])
     far = (points < 2 * low - high) | (points > 2 * high - low)
-    shifts = valleys - posterior.z  # another valley is taken to be as wide as this one
-    ends = np.vstack([value, low, high, fitting, low + shifts, high + shifts]).clip(*posterior.problem.bounds)
+    # Where another start ended in another valley, that is taken to be as wide as this one.
+    ends = np.vstack([value, low, high, low + shifts, high + shifts, points[far.any(axis=1)]])
+    ends = ends.clip(*posterior.problem.bounds)
     moved = LOOSER * np.abs(points - posterior.z) > 1
     return ends.min(axis=0), ends.max(axis=0), far.T @ (far | moved)
 
@@ -81,7 +84,7 @@ def _notes(groups: list[list[str]], responses: dict[str, ResponseFit]) -> list[s
         notes.append(f"The data say little about {', '.join(alone)}.")
     if missed := [name for name, fit in responses.items() if fit.systematic]:
         notes.append(
-            f"The fit misses {', '.join(missed)} by more than noise, so do not trust the constants. The scheme may be "
-            "incomplete, the runs may vary, or the search may need guesses to start from."
+            f"The fit misses {', '.join(missed)} by more than noise, so do not trust the constants. "
+            "The scheme may be incomplete, the runs may vary, or the search may need guesses to start from."
         )
     return notes

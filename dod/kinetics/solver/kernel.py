@@ -128,7 +128,7 @@ def advance(
 
 
 class _Cache(FunctionCache):
-    """numba's own sets up the whole compiler before it looks, which takes 0.3 s. This code needs none of it."""
+    """numba's own first sets up the whole compiler, which takes 0.3 s. Running `advance` needs none of it."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
