@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from dod.arrays import Array
 from dod.errors import InputError
 
 
@@ -15,3 +16,13 @@ def checked(estimator: BaseEstimator, *data: Any, **options: Any) -> Any:
         return validate_data(estimator, *data, dtype=np.float64, **options)
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"The level is a probability between 0 and 1, such as 0.95, not {level}.")
+
+
+def finite_table(X: Any) -> Array:
+    """X as (rows, inputs), checked as for an estimator."""
+    return checked(BaseEstimator(), X)

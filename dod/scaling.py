@@ -28,6 +28,11 @@ def standardised(values: Array) -> Array:
     return divide(values - mean, spread)
 
 
+def logarithm(values: Array, floor: Array) -> Array:
+    """Below a positive `floor` it continues as its tangent, so that zero is no disaster."""
+    return np.log(np.maximum(values, floor)) + np.minimum(values / floor - 1, 0)
+
+
 def divide(top: Array | float, bottom: Array | float) -> Array:
     """top / bottom, and zero where bottom is zero."""
     return top / np.where(bottom == 0, np.inf, bottom)

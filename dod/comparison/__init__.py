@@ -2,7 +2,7 @@
 
 ranking.py      the face: `compare`, which takes settings.py and gives result.py
 preparation.py  a table -> training and test rows, with columns.py, screening.py, selection.py and splits.py
-contest.py      cross-validates the models of contenders.py; average.py joins leaders that tie
+contest.py      cross-validates the models of contenders.py and logarithms.py; average.py joins the leaders
 accuracy.py     how close predictions come to measurements
 predictor.py    the winner, which predicts from a table and can be saved
 adaptive.py     a surrogate for a costly function, which needs no table

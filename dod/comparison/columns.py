@@ -50,7 +50,12 @@ class Column:
         header = table.column(self.name)
         if self.levels:
             labels = table.labels(header)
-            matches = np.column_stack([(labels == level).to_numpy(bool) for level in self.levels])
+            # A spreadsheet's TRUE is JSON's true. But levels that differ only in case stay apart.
+            spellings = {level.casefold(): level for level in self.levels}
+            labels = labels.where(
+                labels.isin(self.levels), labels.astype("string").str.casefold().map(spellings)
+            )
+            matches = np.column_stack([labels.isin([level]) for level in self.levels])
             return np.where(matches.any(axis=1, keepdims=True), matches, np.nan)
         if self.unit and table.units.get(header, self.unit) != self.unit:
             raise InputError(

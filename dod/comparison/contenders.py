@@ -9,6 +9,7 @@ import numpy as np
 
 from dod import pls, surrogates
 from dod.arrays import Array
+from dod.comparison.logarithms import LogKriging, long_tailed, spans_ratios
 from dod.designs.folds import make_folds, thin
 from dod.errors import InputError
 from dod.spec.names import unknown
@@ -16,6 +17,8 @@ from dod.spec.names import unknown
 CONTENDERS: dict[str, Callable[[], Any]] = {
     **{name: surrogates.surrogate_class(name) for name in surrogates.SURROGATES},
     "forest": surrogates.Forest,
+    "log-kriging": LogKriging,
+    "log-input-kriging": partial(LogKriging, log_target=False),
     **pls.VARIANTS,
     "unscaled-pls": partial(pls.PLS, scale=False),
     "ga-svr": lambda: surrogates.GeneticSearchCV(surrogates.SVR()),
@@ -25,20 +28,24 @@ CONTENDERS: dict[str, Callable[[], Any]] = {
 # The most rows that each is fitted to, so that no fit takes much over five seconds.
 _ROW_LIMITS = {
     **dict.fromkeys(["ga-svr", "ga-rbf"], 500),
-    **dict.fromkeys(["kriging", "rbf", "kernel-pls"], 1500),
+    **dict.fromkeys(["kriging", "log-kriging", "log-input-kriging", "rbf", "kernel-pls"], 1500),
     **dict.fromkeys(["svr", "qpls", "local-linear-pls", "spline-pls", "nnpls"], 2500),
 }
 _ROW_LIMIT = 10_000
 _ON_REQUEST = ("ga-svr", "ga-rbf", "multiblock-pls", "hierarchical-pls")  # slow, or plain PLS without blocks
-_FOR_SPECTRA = ("unscaled-pls", "wavelet-pls")
 _SPECTRUM = 50  # inputs
 
 
-def entrants(names: list[str] | None, features: int) -> list[str]:
-    """The named models, or all that suit a table of this width."""
+def entrants(names: list[str] | None, x: Array, y: Array) -> list[str]:
+    """The named models, or all that suit these rows."""
     if names is None:
-        left_out = _ON_REQUEST + (_FOR_SPECTRA if features < _SPECTRUM else ())
-        return [name for name in CONTENDERS if name not in left_out]
+        suits = {
+            **dict.fromkeys(_ON_REQUEST, False),
+            **dict.fromkeys(["unscaled-pls", "wavelet-pls"], x.shape[1] >= _SPECTRUM),
+            "log-kriging": spans_ratios(y),
+            "log-input-kriging": bool(long_tailed(x).any()),
+        }
+        return [name for name in CONTENDERS if suits.get(name, True)]
     for name in names:
         if name.lower() not in CONTENDERS:
             raise InputError(unknown("model", name, CONTENDERS))

@@ -14,8 +14,9 @@ from dod.designs.folds import Fold
 from dod.errors import InputError
 from dod.parallel import run_tasks
 
-_MAX_MEMBERS = 5
-TIE = 0.05  # cross-validation cannot tell apart errors that are this close
+_MAX_TIED, _MAX_MEMBERS = 3, 5
+_TIED = 1.05  # cross-validation cannot tell apart errors that are this close
+_CLOSE = 1.3  # a model further behind may seem to help an average, and then fail badly on new rows
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,28 @@ class Contest:
     runners: list[Runner]
     failures: dict[str, str]
 
-    def error(self, runner: Runner) -> float:
-        return float(np.sqrt(np.mean((runner.held_out - self.measured) ** 2)))
+    def error(self, *team: Runner) -> float:
+        """The RMSE of a runner, or of the mean of several."""
+        held_out = np.mean([runner.held_out for runner in team], axis=0)
+        return float(np.sqrt(np.mean((held_out - self.measured) ** 2)))
 
     def ranked(self) -> list[Runner]:
         return sorted(self.runners, key=self.error)
 
-    def tie(self) -> list[Runner]:
-        """The mean of the leaders, or nothing if one leads clearly.
+    def average(self) -> list[Runner]:
+        """The mean of the tied leaders and of close runners that improve it; nothing if one leads clearly.
 
         The best of several close models is mostly the luckiest, and their mean holds up better on new rows.
         """
-        leaders = self.ranked()[:_MAX_MEMBERS]
-        team = [runner for runner in leaders if self.error(runner) < (1 + TIE) * self.error(leaders[0])]
+        ranked = self.ranked()
+        least = self.error(ranked[0])
+        team = [runner for runner in ranked[:_MAX_TIED] if self.error(runner) < _TIED * least]
+        others = [runner for runner in ranked[len(team) :] if self.error(runner) < _CLOSE * least]
+        while others and len(team) < _MAX_MEMBERS:
+            errors = [self.error(*team, runner) for runner in others]
+            if min(errors) >= self.error(*team):
+                break
+            team.append(others.pop(int(np.argmin(errors))))
         if len(team) < 2:
             return []
         model, held_out = Average([r.model for r in team]), np.mean([r.held_out for r in team], axis=0)

@@ -29,9 +29,8 @@ class Predictor:
         """The target for each row of a table that has the input columns, in any order and among others."""
         table = source if isinstance(source, Table) else read_table(source)
         values = self.estimator.predict(encode(self.columns, table))
-        read = [column.read(table) for column in self.columns]
-        known = np.any([np.isfinite(features[:, 0]) for features in read], axis=0)
-        beyond = np.any([*map(_beyond, self.columns, read)], axis=0)
+        known = np.any([np.isfinite(column.read(table)[:, 0]) for column in self.columns], axis=0)
+        beyond = np.any([_beyond(column, table) for column in self.columns], axis=0)
         notes = table.notes + gap_notes(self.columns, table, np.arange(len(values)))
         if beyond.any():
             notes.append(
@@ -61,6 +60,10 @@ class Predictor:
         return saved
 
 
-def _beyond(column: Column, features: Array) -> Array:
+def _beyond(column: Column, table: Table) -> Array:
+    """Which rows have a number well outside the training range, or a level that training never saw."""
+    features = column.read(table)
+    if column.levels:
+        return np.isnan(features[:, 0]) & table.labels(column.name).notna().to_numpy()
     reach = _REACH * (column.high - column.low)
     return np.any((features < column.low - reach) | (features > column.high + reach), axis=1)

@@ -35,6 +35,10 @@ class Preparation:
     def __post_init__(self) -> None:
         self.notes += self.table.notes
         self.target = self.table.column(self.settings.target)
+        if self.target in self.table.faults and not self.table.holds_numbers(self.target):
+            raise InputError(
+                f"{self.target!r} holds text, and these models predict numbers. Code it as such."
+            )
         self.y = self.table.numbers(self.target)
         rows, headers, named = self._usable_rows(), self._input_headers(), self.settings.inputs is not None
         x = encode(learn_columns(self.table, headers, rows, named)[0], self.table)
@@ -43,6 +47,8 @@ class Preparation:
         groups = None if self.groups is None else self.groups[rows]
         parts = split_rows(x[rows], self.method, self.settings.test_share, groups, self.settings.seed)
         self.training, self.test = (rows[part] for part in parts)
+        if len(self.training) < 3:
+            raise InputError(f"Only {len(self.training)} rows are left to train on. Lower the test share.")
         self.columns, left_out = learn_columns(self.table, headers, self.training, named)
         self.notes += left_out + gap_notes(self.columns, self.table, rows)
         if self.settings.screen:

@@ -9,7 +9,7 @@ from dod.arrays import Array, with_nulls
 from dod.comparison.accuracy import measure
 from dod.comparison.columns import encode, gap_notes
 from dod.comparison.contenders import Training, chosen_settings, entrants, row_limit
-from dod.comparison.contest import TIE, Contest, Runner, hold_contest
+from dod.comparison.contest import Contest, Runner, hold_contest
 from dod.comparison.predictor import Predictor
 from dod.comparison.preparation import Preparation
 from dod.comparison.result import Comparison, Entry, Part, Rows
@@ -40,8 +40,8 @@ def compare(
     groups = None if data.groups is None else data.groups[rows]
     training = Training(x, y, groups, data.method == "time", asked.seed)
     folds = asked.folds or (5 if len(rows) <= _LONG else 3)
-    contest = hold_contest(entrants(asked.models, x.shape[1]), training, folds)
-    ranked = (contest.tie() if asked.models is None else []) + contest.ranked()
+    contest = hold_contest(entrants(asked.models, x, y), training, folds)
+    ranked = (contest.average() if asked.models is None else []) + contest.ranked()
     features = [name for column in data.columns for name in column.features]
     entries = [_entry(runner, contest, parts, features) for runner in ranked]
     result = Comparison(
@@ -104,7 +104,7 @@ def _remarks(entries: list[Entry], rows: int) -> list[str]:
     ]
     if entries[0].name == "average":
         remarks.append(
-            f"The leaders are within {TIE:.0%} of the best, which is a tie, so their average wins."
+            "Several models come close to the best, so their average wins: it is the safer choice."
         )
     r2 = entries[0].cross_validation.r2
     if r2 is None:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVR
 
 from dod.arrays import Array
 from dod.designs.folds import held_out, make_folds, thin
+from dod.estimators import checked
 from dod.scaling import standardised
 from dod.surrogates.kriging import Kriging
 
@@ -38,7 +40,7 @@ def screen(X: ArrayLike, y: ArrayLike) -> list[Outlier]:
     A value that is only large is kept: it must be out on a logarithmic scale too, out against the scatter of
     rows like it, and apart from the tail of that scatter.
     """
-    x, target = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+    x, target = checked(BaseEstimator(), X, y, y_numeric=True)
     if len(target) < _MIN_ROWS:
         return []
     found = {outlier.row: outlier for outlier in _wild_inputs(x, target)}

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
 from dod.errors import InputError
+from dod.estimators import finite_table
 from dod.scaling import standardised
 
 
@@ -23,11 +24,11 @@ def select_inputs(X: ArrayLike, contribution: float = 0.85) -> Selection:
     Each next input is the one that explains most of what those before it leave of these components, so of
     two inputs that say the same, only one is taken. The target plays no part.
     """
-    x = np.asarray(X, dtype=float)
+    x = finite_table(X)
     if not 0 < contribution <= 1:
         raise InputError(f"The contribution is {contribution}, but must be a share above 0 and at most 1.")
-    if x.ndim != 2 or not np.isfinite(x).all() or not np.any(x != x[:1]):
-        raise InputError("PCA needs a table of finite numbers in which some column varies.")
+    if not np.any(x != x[:1]):
+        raise InputError("PCA needs a table in which some column varies.")
     _, singular, loadings = np.linalg.svd(standardised(x), full_matrices=False)
     shares = singular**2 / np.sum(singular**2)
     count = int(np.searchsorted(np.cumsum(shares), contribution - 1e-12)) + 1

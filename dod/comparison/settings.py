@@ -1,19 +1,20 @@
 """What a comparison is asked to do. The same model serves Python, the command line and HTTP."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
+from dod.spec.section import Section, one_or_more
+
+Names = Annotated[list[str], BeforeValidator(one_or_more)]
 Split = Literal["kennard-stone", "group", "time", "random"]
 
 
-class ComparisonSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class ComparisonSettings(Section):
     target: str = Field(description="The column to predict")
-    inputs: list[str] | None = Field(None, min_length=1, description="By default, all usable columns")
-    ignore: list[str] = Field([], description="Columns that are no inputs, such as other results")
-    models: list[str] | None = Field(None, min_length=1, description="By default, all that suit the table")
+    inputs: Names | None = Field(None, min_length=1, description="By default, all usable columns")
+    ignore: Names = Field([], description="Columns that are no inputs, such as other results")
+    models: Names | None = Field(None, min_length=1, description="By default, all that suit the table")
     split: Split | None = Field(None, description="By default time or group if named, else kennard-stone")
     group: str | None = Field(None, description="The column whose equal values keep rows together")
     time: str | None = Field(None, description="The column that orders the rows; by default, their order")

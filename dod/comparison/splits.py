@@ -10,6 +10,7 @@ from dod.comparison.settings import Split
 from dod.designs.folds import number_groups
 from dod.designs.kennard_stone import kennard_stone
 from dod.errors import InputError
+from dod.estimators import finite_table
 from dod.scaling import standardised
 
 
@@ -21,7 +22,7 @@ def split_rows(
     "kennard-stone" trains on the rows (or groups) that cover the standardised inputs best, "time" tests on
     the last ones, and "group" and "random" draw them.
     """
-    x = np.asarray(X, dtype=float)
+    x = finite_table(X)
     unit = np.arange(len(x)) if groups is None else number_groups(groups)
     sizes = np.bincount(unit)
     if not 0 < test_share < 1 or len(sizes) < 2:

@@ -1,6 +1,6 @@
 """The one cross-validation: shuffled, by whole groups, or in time order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any
 
@@ -46,6 +46,8 @@ def folds_from(cv: Any, x: Array, y: Any = None, groups: Any = None) -> list[Fol
     """The folds meant by an estimator's `cv`: a count, a scikit-learn splitter, or the folds themselves."""
     if isinstance(cv, Integral):
         return make_folds(np.shape(x)[0], int(cv), groups=groups)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise InputError(f"cv must be a number of folds, a splitter or a list of folds, not {cv!r}.")
     pairs = cv.split(x, y, groups) if hasattr(cv, "split") else cv
     return [(np.asarray(fit), np.asarray(check)) for fit, check in pairs]
 

@@ -12,7 +12,7 @@ from dod.errors import InputError, LimitError
 from dod.pls.core import square_root
 from dod.pls.linear import LinearScores, Variant
 from dod.pls.table import Holdout
-from dod.scaling import mean_and_factor
+from dod.scaling import logarithm, mean_and_factor
 
 TERMS = ("squares", "cubes", "products", "logs")
 MOST_PRODUCTS = 20_000
@@ -46,10 +46,8 @@ class PowerScores(LinearScores):
             first, second = np.triu_indices(inputs.shape[1], 1)
             columns.append(centred[:, first] * centred[:, second])
         if "logs" in self.terms_:
-            # Well below the training range the logarithm continues as its tangent, so zero is no disaster.
             positive = self.smallest_ > 0
-            floor, values = self.smallest_[positive] / 4, inputs[:, positive]
-            columns.append(np.log(np.maximum(values, floor)) + np.minimum(values / floor - 1, 0))
+            columns.append(logarithm(inputs[:, positive], floor=self.smallest_[positive] / 4))
         return np.hstack(columns)
 
 

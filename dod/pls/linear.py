@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtri, fdtri
 
 from dod.arrays import Array
+from dod.estimators import check_level
 from dod.pls.base import LatentRegressor
 from dod.pls.press import press
 from dod.pls.table import FoldedTable, Holdout
@@ -37,6 +38,7 @@ class LinearScores(LatentRegressor):
 
     def t2_limit(self, level: float = 0.95) -> float:
         """The T² that a new row of the same process stays under with probability `level`."""
+        check_level(level)
         rows, count = self.n_samples_, self.n_components_
         return float(count * (rows**2 - 1) / (rows * (rows - count)) * fdtri(count, rows - count, level))
 
@@ -51,6 +53,7 @@ class LinearScores(LatentRegressor):
 
     def spe_limit(self, X: ArrayLike, level: float = 0.95) -> float:
         """The SPE that rows like those of `X` stay under, by a chi-squared with their mean and variance."""
+        check_level(level)
         spe = self.spe(X)
         mean, variance = spe.mean(), spe.var()
         return float(variance / (2 * mean) * chdtri(2 * mean**2 / variance, 1 - level) if variance else mean)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dod.arrays import Array
-from dod.errors import InputError
+from dod.estimators import check_level
 from dod.sensors.features.history import History
 from dod.sensors.features.plant import Plant
 from dod.sensors.monitor import Monitor, responsible
@@ -87,11 +87,6 @@ class SensorModel:
             missing=missing,
             warning=" ".join(warnings) or None,
         )
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"The level is a probability between 0 and 1, such as 0.95, not {level}.")
 
 
 def _value(band: Band, predictable: bool) -> Value:

@@ -30,6 +30,7 @@ MAX_ARRAYS = 100_000
 _STORABLE = {
     "dod.comparison.average": ["Average"],
     "dod.comparison.columns": ["Column"],
+    "dod.comparison.logarithms": ["LogKriging"],
     "dod.comparison.predictor": ["Predictor"],
     "dod.pls.blocks": ["HierarchicalPLS", "MultiblockPLS"],
     "dod.pls.expanded": ["ExpandedPLS", "INLR", "KernelPLS"],

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import combinations
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +52,14 @@ def require_range(estimator: BaseEstimator, low: float, high: float, *names: str
         value: Any = getattr(estimator, name)
         if value is not None and not (isinstance(value, Real) and low <= float(value) <= high):
             raise InputError(f"{name} is {value!r}, but must be a number from {low:g} to {high:g}.")
+
+
+def require_count(estimator: BaseEstimator, low: int, high: float, *names: str) -> None:
+    """`require_range` for whole numbers."""
+    require_range(estimator, low, high, *names)
+    for name in names:
+        if not isinstance(value := getattr(estimator, name), Integral | None):
+            raise InputError(f"{name} is {value!r}, but must be a whole number.")
 
 
 def require_choice(kind: str, value: str | None, choices: Iterable[str]) -> None:

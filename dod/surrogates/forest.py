@@ -6,7 +6,14 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from dod.arrays import Array
-from dod.surrogates.base import Surrogate, climb, given_or, require_choice, require_range, tuning_folds
+from dod.surrogates.base import (
+    Surrogate,
+    climb,
+    given_or,
+    require_choice,
+    require_count,
+    tuning_folds,
+)
 
 _GROWERS = {"best": RandomForestRegressor, "random": ExtraTreesRegressor}
 _MAX_LEAVES = 2000  # a tree, which bounds the size of a saved model
@@ -35,7 +42,7 @@ class Forest(Surrogate):
 
     def _fit(self, x: Array, y: Array) -> None:
         require_choice("kind of cuts", self.cuts, _GROWERS)
-        require_range(self, 1, 1e6, "trees", "leaf")
+        require_count(self, 1, 1e6, "trees", "leaf")
         folds = tuning_folds(self.cv, x, limit=1000)
 
         def error(cuts: str, leaf: int) -> float:

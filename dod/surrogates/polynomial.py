@@ -10,7 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from dod.arrays import Array
 from dod.designs.folds import Fold
 from dod.errors import LimitError
-from dod.surrogates.base import Surrogate, given_or, require_range, tuning_folds
+from dod.surrogates.base import Surrogate, given_or, require_count, require_range, tuning_folds
 
 MAX_TERMS = 20_000
 _TUNED_TERMS = 300  # no higher degree is tried unasked
@@ -30,7 +30,7 @@ class Polynomial(Surrogate):
         self.cv = cv
 
     def _fit(self, x: Array, y: Array) -> None:
-        require_range(self, 1, 30, "degree")
+        require_count(self, 1, 30, "degree")
         require_range(self, 0, np.inf, "penalty")
         self.degree_, self.penalty_ = self._tune(x, y)
         intercepts, coefficients = _ridge(_terms(x, self.degree_), y, np.array([self.penalty_]))

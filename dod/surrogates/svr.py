@@ -10,7 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from dod.arrays import Array
-from dod.surrogates.base import Surrogate, climb, given_or, require_choice, require_range, tuning_folds
+from dod.surrogates.base import (
+    Surrogate,
+    climb,
+    given_or,
+    require_choice,
+    require_count,
+    require_range,
+    tuning_folds,
+)
 
 KERNELS = {"linear": "linear", "polynomial": "poly", "gaussian": "rbf", "sigmoid": "sigmoid"}  # to LIBSVM's
 _STEPS_PER_ROW = 100  # of the solver; at a large C it can take millions that hardly change the predictions
@@ -48,7 +56,7 @@ class SVR(Surrogate):
         require_choice("kernel", self.kernel, KERNELS)
         require_range(self, 1e-9, 1e9, "C", "width")
         require_range(self, 0, 1e9, "epsilon")
-        require_range(self, 1, 20, "degree")
+        require_count(self, 1, 20, "degree")
         best = self._tune(x, y)
         self.C_, self.width_, self.epsilon_ = (float(best[name]) for name in ("C", "width", "epsilon"))
         machine = _solve(x, y, C=self.C_, epsilon=self.epsilon_, **self._kernel_settings(self.width_))

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from dod.comparison import Predictor, adapt, compare, contenders
+from dod.comparison.contest import Contest, Runner
 from dod.errors import InputError
 from dod.report.parity import comparison
 from dod.surrogates import Kriging, Polynomial
@@ -34,6 +35,17 @@ def test_a_messy_table_is_ranked_and_its_winner_saved(membranes, tmp_path):
     )
 
 
+def test_a_level_is_known_in_any_case(membranes):
+    _, winner = compare(membranes, "flux", models="polynomial")
+    found = winner.predict({"pressure (kPa)": 30, "温度": 20, "membrane": ["PES", "pes", "steel"]})
+    assert found.values[0] == found.values[1] != found.values[2]
+
+
+def test_a_target_of_text_is_refused(membranes):
+    with pytest.raises(InputError, match="predict numbers"):
+        compare(membranes, "membrane")
+
+
 def test_all_models_enter_by_default(membranes):
     result, _ = compare(membranes[:24], "flux", folds=2)
     assert {entry.name for entry in result.models} >= {"kriging", "rbf", "rbf-network", "bpnn", "svr", "qpls"}
@@ -51,6 +63,25 @@ def test_close_leaders_are_averaged(membranes, monkeypatch):
     average, first, second, _ = (np.array(entry.predicted["test"]) for entry in result.models)
     assert (winner.name, sorted(result.models[0].settings["of"])) == ("average", ["a", "b"])
     assert average == pytest.approx((first + second) / 2, rel=1e-12)
+
+
+def test_a_power_law_over_decades_is_won_on_logarithms(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(10 ** rng.uniform([3, 0], [6, 2], (40, 2)), columns=["Re", "Pr"])
+    table["Nu"] = 0.023 * table.Re**0.8 * table.Pr**0.4 * rng.lognormal(0, 0.01, 40)
+    assert {"log-kriging", "log-input-kriging"} < set(contenders.entrants(None, table.to_numpy(), table.Nu))
+    _, winner = compare(table, "Nu", models=["kriging", "log-kriging"])
+    winner.save(tmp_path / "winner.dod")
+    low, still = Predictor.load(tmp_path / "winner.dod").predict({"Re": [2000, 0], "Pr": [2, 2]}).values
+    assert low == pytest.approx(0.023 * 2000**0.8 * 2**0.4, rel=0.03) and still > 0
+    negative, _ = compare(table.assign(Nu=-table.Nu), "Nu", models=["pls", "log-kriging"])
+    assert "above zero" in negative.skipped["log-kriging"]
+
+
+def test_a_close_runner_joins_the_average_only_if_it_helps():
+    misses = {"best": [1, 1], "alike": [1.1, 1.1], "opposite": [-1.2, -1.2], "far": [-2, -2]}
+    runners = [Runner(name, None, np.array(miss)) for name, miss in misses.items()]
+    assert Contest(np.zeros(2), runners, {}).average()[0].members == ("best", "opposite")
 
 
 def test_test_rows_steer_nothing_and_are_never_dropped(membranes):
@@ -156,7 +187,7 @@ def test_predictions_say_what_is_doubtful(membranes):
     predictions = winner.predict(rows)
     assert predictions.values[0] == pytest.approx(9, abs=0.15)
     assert 6 < predictions.values[2] < 9
-    assert (predictions.values[3], predictions.outside) == (None, [1])
+    assert (predictions.values[3], predictions.outside) == (None, [1, 2])
     assert "unknown level" in predictions.notes[0]
     with pytest.raises(InputError, match="no column"):
         winner.predict(membranes.drop(columns="温度"))

@@ -163,3 +163,9 @@ def test_the_package_loads_without_scikit_learn():
 def test_a_gap_in_the_inputs_is_an_input_error(kind):
     with pytest.raises(InputError, match="NaN"):
         kind().fit([[0.0], [np.nan], [2.0]], [0.0, 1.0, 2.0])
+
+
+@pytest.mark.parametrize("model", [Polynomial(2.5), GEP(genes=2.5), SVR(cv=None), RBF(cv="loo")], ids=repr)
+def test_a_setting_of_the_wrong_kind_is_refused(model):
+    with pytest.raises(InputError, match="must be a"):
+        model.fit(np.eye(5), np.arange(5))

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from dod.arrays import Array
+from dod.estimators import check_level
 from dod.sensors import folder as stored
 from dod.sensors.features.history import History, check_length
-from dod.sensors.model import SensorModel, check_level
+from dod.sensors.model import SensorModel
 from dod.sensors.records import Estimate
 from dod.sensors.streaming.stream import LABS, READINGS, Rows, Snapshot, Stream
 from dod.sensors.streaming.uploads import check_batch_name, rows_of

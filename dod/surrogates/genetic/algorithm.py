@@ -44,7 +44,8 @@ def evolve(
     require_choice("selection", selection, _SELECTIONS)
     if not 0 <= elite < population:
         raise InputError(f"elite is {elite}, but must be below the population of {population}.")
-    rng = np.random.default_rng(seed)
+    # scikit-learn's users may give a RandomState, from which SciPy's designs cannot draw.
+    rng = np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
     errors, chromosomes = evaluate(genome.random(population, rng))
     while True:
         order = np.argsort(errors, kind="stable")

@@ -18,7 +18,7 @@ from dod.designs.folds import Fold, folds_from
 from dod.errors import InputError
 from dod.estimators import checked
 from dod.parallel import report
-from dod.surrogates.base import require_range
+from dod.surrogates.base import require_count, require_range
 from dod.surrogates.genetic.algorithm import evolve
 from dod.surrogates.genetic.genes import SettingsGenome
 from dod.surrogates.genetic.race import Course, Race, Trial
@@ -70,8 +70,8 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        require_range(self, 2, 1e6, "population")
-        require_range(self, 1, 1e6, "generations")
+        require_count(self, 2, 1e6, "population")
+        require_count(self, 1, 1e6, "generations")
         require_range(self, 0, 1, "crossover", "mutation")
         genome = SettingsGenome(self._space(X, y), self.crossover, self.mutation)
         X, y, groups = indexable(*checked(self, X, y, skip_check_array=True), groups)

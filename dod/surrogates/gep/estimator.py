@@ -19,7 +19,7 @@ from dod.estimators import checked
 from dod.parallel import report, run_tasks
 from dod.scaling import mean_and_spread, standardised
 from dod.spec.formula import parse, quote
-from dod.surrogates.base import require_choice, require_range
+from dod.surrogates.base import require_choice, require_count, require_range
 from dod.surrogates.genetic.algorithm import Generation, evolve
 from dod.surrogates.gep.expression import Rows
 from dod.surrogates.gep.genome import FormulaGenome
@@ -107,9 +107,9 @@ class GEP(RegressorMixin, BaseEstimator):
         return re.sub(r"\bx(\d+)\b", lambda match: quote(names[int(match[1])]), self.formula_)
 
     def _check_settings(self) -> None:
-        require_range(self, 1, 20, "genes", "head")
-        require_range(self, 1, 1e9, "generations", "elite", "max_rows")
-        require_range(self, 2, 100_000, "population")
+        require_count(self, 1, 20, "genes", "head")
+        require_count(self, 1, 1e9, "generations", "elite", "max_rows")
+        require_count(self, 2, 100_000, "population")
         require_range(self, 0, 1, "transposition", "recombination")
         require_range(self, 0, 1e9, "mutation", "tuning_steps", "parsimony", "max_seconds")
         for function in self.functions:
