@@ -313,3 +313,19 @@ def test_a_percentage_counts_for_its_column_only_under_the_header(write):
     rows = [["purity", 0.99], ["solvent", "temperature", "time", "product (%)"], ["THF", 50, 1, 0.12]]
     [run] = read(Upload("t", write(rows)), {"responses": {"product": {"unit": "%"}}}).runs
     assert (run.conditions["temperature"], run.data["product"]) == (50, [12])
+
+
+def test_a_second_spelling_neither_splits_a_run_nor_hides_a_reading():
+    assert [
+        (r.conditions, r.data) for r in read(without_first_column(LONG).replace("THF,0", "thf,0")).runs
+    ] == EXPECTED
+    by_value = LONG.replace("\n", ",product\n").replace("product,product", "value,response")
+    assert [(r.conditions, r.data) for r in read(by_value.replace("5,product", "5,Product")).runs] == EXPECTED
+
+
+def test_starting_amounts_that_differ_are_pointed_out():
+    text = "run,T,time,A,B\n1,50,0,2,0\n1,50,1,1,1\n2,60,0,4,0.1\n2,60,1,2,2\n"
+    assert [note[:30] for note in read_runs(csv(text)).notes if "starts" in note] == [
+        "'A' starts anywhere from 2 to "
+    ]
+    assert not any("starts" in note for note in read_runs(csv(text), factors="T,A", responses="A,B").notes)

@@ -20,8 +20,9 @@ from dod.storage.tables.limits import LIMITS
         (b"1\n" * 5_000_001, "rows"),
         (b"1," * 20_000 + b"1\n", "columns"),
         (b"1,2\n" * 10_000 + b"," * 10_000, "cells"),
+        (b"1,2\n" * 400 + b"," * 20_000, "columns"),
     ],
-    ids=["rows", "columns", "cells"],
+    ids=["rows", "columns", "cells", "a late line"],
 )
 def test_text_past_a_limit(content, what):
     with pytest.raises(LimitError, match=what):

@@ -31,8 +31,8 @@ def read_delimited(name: str, content: bytes) -> Grid:
     check_limit(name, "rows", text.count("\n"))
     separator, width = _separator(text)
     check_shape(name, text.count("\n"), width)
-    if separator == " ":
-        text = _single_spaced(text)
+    text = _single_spaced(text) if separator == " " else _unpadded(text, separator)
+    check_limit(name, "cells", text.count(separator))  # later lines may be wider than the usual
     columns, short = _split(name, text, separator, width)
     if columns and text.count('"') % 2:
         _refuse_open_quote(name, columns)
@@ -100,15 +100,12 @@ def _rows(text: str, separator: str) -> list[list[str]]:
 
 def _split(name: str, text: str, separator: str, width: int) -> tuple[list[pa.Array], frozenset[int]]:
     """Arrow parses the rows of the usual width; titles and other ragged rows are put back among them."""
-    ragged: dict[int, list[str]] = {}
+    skipped: list[pyarrow.csv.InvalidRow] = []
 
     def keep(row: pyarrow.csv.InvalidRow) -> str:
-        # A line of words in a space-separated file is a title, not cells.
-        ragged[row.number - 1] = [row.text] if separator == " " else _rows(row.text, separator)[0]
+        skipped.append(row)
         return "skip"
 
-    if separator != " ":
-        text = _unpadded(text, separator)
     names = [str(index) for index in range(width)]
     content = text.encode("utf-8")
     table = pyarrow.csv.read_csv(
@@ -120,8 +117,14 @@ def _split(name: str, text: str, separator: str, width: int) -> tuple[list[pa.Ar
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     columns = [column.combine_chunks() for column in table.columns]
-    short = frozenset(row + 1 for row, cells in ragged.items() if len(cells) < width)
-    return _merged(name, columns, ragged) if ragged else columns, short
+    if not skipped:
+        return columns, frozenset()
+    if separator == " ":  # there, such a line is a title and not cells
+        ragged = {row.number - 1: [row.text] for row in skipped}
+    else:
+        check_shape(name, len(table) + len(skipped), max(row.actual_columns for row in skipped))
+        ragged = {row.number - 1: _rows(row.text, separator)[0] for row in skipped}
+    return _merged(columns, ragged), frozenset(row + 1 for row, cells in ragged.items() if len(cells) < width)
 
 
 def _unpadded(text: str, separator: str) -> str:
@@ -129,10 +132,9 @@ def _unpadded(text: str, separator: str) -> str:
     return re.sub(f'{re.escape(separator)} +"', f'{separator}"', text) if ' "' in text else text
 
 
-def _merged(name: str, columns: list[pa.Array], ragged: dict[int, list[str]]) -> list[pa.Array]:
+def _merged(columns: list[pa.Array], ragged: dict[int, list[str]]) -> list[pa.Array]:
     regular = len(columns[0])
     width = max(len(columns), *map(len, ragged.values()))
-    check_shape(name, regular + len(ragged), width)
     is_ragged = np.zeros(regular + len(ragged), bool)
     is_ragged[list(ragged)] = True
     order = pa.array(np.where(is_ragged, regular + is_ragged.cumsum(), (~is_ragged).cumsum()) - 1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from dod.spec import Spec
 from dod.storage.tables.headers import ACHIEVED, key, matching, words
 from dod.storage.tables.notes import Caution, listed
@@ -10,6 +12,8 @@ from dod.storage.tables.runs.gathering import ImportedRun
 from dod.storage.tables.runs.pieces import Piece
 from dod.storage.tables.runs.roles import Wanted
 from dod.storage.tables.sheets.table import Table
+
+UNEVEN = 0.4  # of a response's range: first values that spread so widely are more than noise
 
 
 def roles_of_headers(pieces: list[Piece], wanted: Wanted) -> dict[str, str]:
@@ -28,7 +32,7 @@ def columns_in_words(pieces: list[Piece], wanted: Wanted) -> list[str]:
     unit = f", taken in {wanted.time_unit}" if wanted.time_unit else ", which gives no unit"
     notes.append(f"Time is column {first.time!r}{unit}.")
     notes += [note for piece in pieces for note in _conversions(piece.table, wanted)]
-    if unused := _unused(first, wanted):
+    if unused := list(dict.fromkeys(header for piece in pieces for header in _unused(piece, wanted))):
         notes.append(f"Not used: {listed(unused)}.")
     return notes
 
@@ -64,3 +68,17 @@ def far_outside(spec: Spec, runs: list[ImportedRun]) -> list[Caution]:
                 Caution(f"{name!r} is {far[0]:g}, far outside {low:g} to {high:g}. Check its unit.")
             )
     return cautions
+
+
+def uneven_starts(runs: list[ImportedRun], wanted: Wanted) -> Iterator[Caution]:
+    """The amount that was charged is a factor, but a table shows it only as a response's first value."""
+    for name in (response.name for response in wanted.responses or []):
+        curves = [np.array([run.data["time"], run.data[name]], float) for run in runs if name in run.data]
+        starts = [values[0] for times, values in curves if times[0] == 0 and not np.isnan(values[0])]
+        if len(starts) > 1 and f"initial {name}" not in wanted.names():
+            every = np.concatenate([values for _, values in curves])
+            if np.ptp(starts) > UNEVEN * (np.nanmax(every) - np.nanmin(every)):
+                yield Caution(
+                    f"{name!r} starts anywhere from {min(starts):.3g} to {max(starts):.3g}. "
+                    "If you set that amount, name it among the factors as well as the responses."
+                )

@@ -80,7 +80,7 @@ def gathered(
         actual = _of_run(achieved, index)
         conditions = _of_run(requested, index) if label in known else actual | _of_run(requested, index)
         if label not in known and (missing := [name for name in requested if name not in conditions]):
-            raise _no_condition([part.table for part in parts], label, missing[0])
+            raise _no_condition(parts, index, label, missing[0])
         runs.append(ImportedRun(label, conditions, data.get(index, {}), actual, **_of_run(books, index)))
     if not runs:
         raise InputError(f"{parts[0].table.name} has no measurements. Fill in the cells of the responses.")
@@ -93,12 +93,14 @@ def _of_run(columns: dict[str, settings.Settings], index: int) -> dict[str, Any]
     return {name: values[index] for name, values in columns.items() if index in values}
 
 
-def _no_condition(tables: list[Table], label: str, factor: str) -> InputError:
-    if any(table.find(factor) for table in tables):
-        return InputError(f"{tables[-1].name}: run {label!r} has no value for {factor!r}. Give it one.")
+def _no_condition(parts: list[Rows], run: int, label: str, factor: str) -> InputError:
+    if any(part.table.find(factor) for part in parts):
+        table = [part.table for part in parts if run in part.runs][-1]
+        return InputError(f"{table.name}: run {label!r} has no value for {factor!r}. Give it one.")
+    table = parts[0].table
     return InputError(
-        f"{tables[0].name} has no column for the factor {factor!r}, which the new run {label!r} needs. "
-        f"Add one, or give a table of conditions. Its columns are {listed(tables[0].headers, 30)}."
+        f"{table.name} has no column for the factor {factor!r}, which the new run {label!r} needs. "
+        f"Add one, or give a table of conditions. Its columns are {listed(table.headers, 30)}."
     )
 
 
@@ -120,11 +122,7 @@ def _book_header(table: Table, name: str, wanted: Wanted) -> str | None:
     spellings = [f"run{name}", *([name] if not matching(name, wanted.names()) else [])]
     spellings += ["status"] if name == "state" and not matching("status", wanted.names()) else []
     header = next((h for spelling in spellings for h in table.headers if key(h) == spelling), None)
-    # A column of states that has none of ours is about something else.
-    if (
-        header
-        and name == "state"
-        and not table.labels(header).dropna().str.lower().isin(get_args(State)).any()
-    ):
-        return None
+    if header and name == "state":
+        is_ours = table.labels(header).dropna().str.lower().isin(get_args(State))
+        return header if is_ours.any() else None  # with none of our states, it is about something else
     return header

@@ -137,6 +137,8 @@ def _with_column_a_response(table: Table, wanted: Wanted) -> Table:
     if not kinds or not values or any(matching(name, kinds + values) for name in wanted.names()):
         return table
     names, numbers, unit = table.labels(kinds[0]), table.numbers(values[0]), table.units.get(values[0])
+    if len(set(map(key, wanted.names()))) == len(wanted.names()):  # or else letter case tells them apart
+        names = table.levels(kinds[0])
     if (nameless := names.isna() & ~np.isnan(numbers)).any():
         raise InputError(
             f"{table.where(nameless.argmax())}: column {kinds[0]!r} is empty. Name the response."

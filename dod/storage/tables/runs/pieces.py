@@ -87,7 +87,8 @@ def unnamed_runs(table: Table, time: str, wanted: Wanted) -> pd.Series:
     if not (times.diff() <= 0).any():
         return group + 1
     if factors:
-        settings = table.frame[factors].ffill().groupby(factors, sort=False, dropna=False).ngroup()
+        cells = pd.DataFrame({h: table.frame[h] if table.is_numeric(h) else table.levels(h) for h in factors})
+        settings = cells.ffill().groupby(list(cells), sort=False, dropna=False).ngroup()
         # Factors that change from row to row are readings, and say nothing of where a run ends.
         group = settings if 2 * settings.nunique() <= len(settings) else group
     restarts = (times.groupby(group).diff() < 0).groupby(group).cumsum()

@@ -60,7 +60,7 @@ def read_runs(
         wanted = with_roles(pieces, wanted)
     wanted.notes.extend(account.columns_in_words(pieces, wanted))
     runs = gathered(parts, labels, wanted, known)
-    wanted.notes.extend(account.far_outside(spec, runs) if spec else [])
+    wanted.notes.extend(account.far_outside(spec, runs) if spec else account.uneven_starts(runs, wanted))
     units = {"time": wanted.time_unit} | {quantity.name: quantity.unit for quantity in wanted.quantities()}
     return Imported(
         runs,

@@ -131,12 +131,9 @@ def _earliest(cells: pd.DataFrame) -> Settings:
 
 
 def _levels(table: Table, header: str, factor: Quantity) -> NDArray[Any]:
-    codes, cells = table.labels(header).factorize()
     if not factor.levels:
-        # THF and thf are one level, but Co and CO are two.
-        spellings: dict[str, str] = {}
-        alike = [key(cell) if len(cell) > 2 else cell for cell in cells]
-        return np.array([*map(spellings.setdefault, alike, cells), None], object)[codes]
+        return table.levels(header).to_numpy(object, na_value=None)
+    codes, cells = table.labels(header).factorize()
     rows = np.flatnonzero(codes >= 0)[np.unique(codes[codes >= 0], return_index=True)[1]]
     numbers = numbers_in(table, header, factor) if table.is_numeric(header) else np.full(len(codes), np.nan)
     levels = []

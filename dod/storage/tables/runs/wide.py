@@ -14,6 +14,7 @@ from dod.storage.tables.sheets.table import Table, table_of_frame, table_of_grid
 
 WELL = r"[A-Pa-p]\d\d?"
 RUN_LIKE = rf"{WELL}|(?i:run|r|batch|exp|experiment|reactor)?[ _#-]?\d+"
+TIME_LIKE = r"\d[\d.,:]*(?:[eE][+-]\d+)?(?: ?[a-z]{1,7})?"
 UNNAMED_RESPONSE = "value"
 
 
@@ -48,14 +49,12 @@ def column_a_run(
     if left_out := [header for header in others if header not in runs]:
         wanted.notes.append(Caution(f"Not taken for runs, and left out: columns {listed(left_out)}."))
     wanted.notes.append(f"{table.name} has a column for each run, which holds {response!r}.")
-    sheet_unit = (
-        split_unit(table.grid.sheet or "")[1] if matching(response, [table.grid.sheet or ""]) else None
-    )
+    sheet = table.grid.sheet or ""
+    sheet_unit = split_unit(sheet)[1] if matching(response, [sheet]) else None
     by_unit: dict[str | None, dict[str, str]] = {}
     for header, label in runs.items():
-        by_unit.setdefault(table.units.get(header, sheet_unit) if label != header else sheet_unit, {})[
-            header
-        ] = label
+        unit = sheet_unit if label == header else table.units.get(header, sheet_unit)
+        by_unit.setdefault(unit, {})[header] = label
     pieces = [_stacked(table, time, columns, response, unit) for unit, columns in by_unit.items()]
     for factor in wanted.factors or []:
         if factor.name.casefold() == "well" and not listed_runs:
@@ -129,7 +128,7 @@ def _split_off_settings(table: Table, time: str, wanted: Wanted) -> tuple[Table,
 
 def row_a_run(table: Table, wanted: Wanted) -> list[Piece]:
     """Times run across the header. Empty if the table is not so."""
-    times = [header for header in table.headers if re.fullmatch(r"\d[\d.,:]*(?: ?[a-z]{1,7})?", header)]
+    times = [header for header in table.headers if re.fullmatch(TIME_LIKE, header)]
     if len(times) < 3 or len(wanted.responses or []) > 1:
         return []
     response = wanted.responses[0].name if wanted.responses else UNNAMED_RESPONSE

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dod.errors import InputError
 from dod.storage.tables.files.grid import Grid, as_text, grid_of_values, matches
-from dod.storage.tables.headers import COMMON_UNIT, distinct, matching, split_unit
+from dod.storage.tables.headers import COMMON_UNIT, distinct, key, matching, split_unit
 from dod.storage.tables.notes import Caution, lines_in_words, listed
 from dod.storage.tables.sheets.cells import NotNumbers, Numbers, decimal_mark, read_numbers
 
@@ -86,6 +86,14 @@ class Table:
             return self.written[header].to_pandas()
         codes, values = self.frame[header].factorize()
         return pd.Series(np.array([*map(as_text, values), None], object)[codes])
+
+    def levels(self, name: str) -> pd.Series:
+        """As `labels`, each as it was first spelled: THF and thf are one level, but Co and CO are two."""
+        labels, first = self.labels(name), dict[str, str]()
+        cells = labels.dropna().unique()
+        return labels.map(
+            {cell: first.setdefault(key(cell) if len(cell) > 2 else cell, cell) for cell in cells}
+        )
 
     def take(self, rows: NDArray[np.intp], headers: list[str]) -> "Table":
         def only(entries: dict[str, Any]) -> dict[str, Any]:
