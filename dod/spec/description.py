@@ -24,10 +24,13 @@ MAX_COLUMNS = 200  # factors, counting each knot of a profile
 MAX_PROFILES = 10
 MAX_RESPONSES = 1000
 MAX_FORMULAS = 200
+MAX_GOAL_LENGTH = 100_000  # characters, in all its formulas
 MAX_SAMPLES = 100_000
 MAX_RUNS = 100_000
 MAX_FILE_BYTES = 10_000_000
 RESERVED = ("time", "run")
+# A key such as a.b.c with 50 parts. The time and memory that tomllib takes grow with their square.
+_DEEP_KEY = re.compile(rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 
 
 Name = Annotated[str, AfterValidator(check_label)]
@@ -74,6 +77,16 @@ class Goal(Section):
     maximize: Formulas = []
     minimize: Formulas = []
     subject_to: Formulas = []
+
+    @property
+    def formulas(self) -> list[str]:
+        return [*self.maximize, *self.minimize, *self.subject_to]
+
+    @model_validator(mode="after")
+    def _not_too_long(self) -> Self:
+        if sum(map(len, self.formulas)) > MAX_GOAL_LENGTH:
+            raise LimitError(f"its formulas may have {MAX_GOAL_LENGTH:,} characters in all")
+        return self
 
 
 class Stop(Section):
@@ -156,7 +169,7 @@ class Spec(Section):
             raise LimitError(f"at most {MAX_PROFILES} factors may have a profile")
         if self.model.kind == "hybrid" and self.mechanism is None:
             raise InputError("model.kind 'hybrid' needs a [mechanism]")
-        for text in (*self.goal.maximize, *self.goal.minimize, *self.goal.subject_to) if self.goal else ():
+        for text in self.goal.formulas if self.goal else ():
             parse(text, [*self.factors, *self.responses])
         if self.constraints or self.region.profiles:
             self.region.sample(1, np.random.default_rng(0))  # refuses a region with nothing in it
@@ -181,6 +194,8 @@ def read_settings(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"Cannot read {path!s:.300}: {error.strerror}.") from error
     if len(content) > MAX_FILE_BYTES:
         raise LimitError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+    if _DEEP_KEY.search(content):
+        raise LimitError(f"{path} has a key of more than 50 parts. No setting is nested so deep.")
     try:
         text = content.decode("utf-8-sig")
         return from_json(text) if Path(path).suffix.lower() == ".json" else tomllib.loads(text)

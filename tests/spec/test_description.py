@@ -111,3 +111,11 @@ def test_a_copy_has_its_own_region():
     assert spec.model_copy(update={"factors": {"x": Factor(low=0, high=5)}}).region.decode([[1]]) == [
         {"x": 5}
     ]
+
+
+def test_what_would_take_minutes_to_read_is_refused(tmp_path):
+    (tmp_path / "deep.toml").write_text("a" + ".a.'b'" * 50_000 + " = 1", encoding="utf-8")
+    with pytest.raises(LimitError, match="50 parts"):
+        load_spec(tmp_path / "deep.toml")
+    with pytest.raises(LimitError, match="goal: its formulas may have 100,000 characters"):
+        load_spec({"goal": {"maximize": ["y + " * 200 + "y"] * 200}})
