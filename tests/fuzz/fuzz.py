@@ -1,23 +1,29 @@
 """Fuzzes the parsers with atheris. Whatever the input, they return or raise one of our own errors.
 
-    python tests/fuzz/fuzz.py tables|formulas|equations -max_total_time=30
+    python tests/fuzz/fuzz.py cells|tables|formulas|equations -max_total_time=30
 
+`cells` stops at the typed table, and so is quicker than `tables`, which goes on to runs.
 Other arguments go to libFuzzer. atheris is not among the test dependencies: install it first.
 """
 
+import json
+import random
 import sys
 import tempfile
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
 import atheris
+from mutations import EQUATIONS, FORMULAS, TABLES, mutated_formula, mutated_table
 
 with atheris.instrument_imports(include=["dod"]):
     from dod.errors import DodError
     from dod.kinetics import Network
     from dod.spec import load_spec
     from dod.spec.formula import parse
-    from dod.storage.tables import Upload, infer_spec, read_runs
+    from dod.storage import past_runs
+    from dod.storage.tables import Upload, infer_spec, read_runs, read_table, read_times, time_column
 
 SPEC = load_spec(
     {
@@ -27,16 +33,26 @@ SPEC = load_spec(
         "responses": {"y": {"unit": "mM"}},
     }
 )
+BYTEWISE = 0.15  # the share of mutations that libFuzzer makes blindly; most of those spoil the whole input
+
+
+def cells(content):
+    with suppress(DodError):
+        table = read_table(Upload("fuzz.csv", content))
+        assert len(table.frame) == len(table.grid.lines)
+        if time := time_column(table):
+            assert len(read_times(table, time).values) == len(table.frame)
 
 
 def tables(content):
-    upload = Upload("fuzz.csv", content)
+    spec = SPEC if len(content) % 2 else None
     with suppress(DodError):
-        for run in read_runs(upload, SPEC).runs:
+        imported = read_runs(Upload("fuzz.csv", content), spec)
+        spec = spec or infer_spec(imported, "fuzz")
+        for run in imported.runs:
             times = run.data.get("time", [])
             assert times == sorted(times) and all(len(values) == len(times) for values in run.data.values())
-    with suppress(DodError):
-        infer_spec(read_runs(upload), "fuzz")
+            json.dumps(past_runs.checked(spec, run, replace=False).conditions, allow_nan=False)
 
 
 def formulas(content):
@@ -47,68 +63,39 @@ def formulas(content):
 
 def equations(content):
     equation, _, rate = content.decode("utf-8", "replace").partition("\n")
+    reaction = {"equation": equation} | ({"rate": rate} if rate else {"k": 1})
     with suppress(DodError):
-        Network(
-            {
-                "initial": {"A": 1},
-                "reactions": [{"equation": equation} | ({"rate": rate} if rate else {"k": 1})],
-            }
-        )
+        Network({"initial": {"A": 1}, "reactions": [reaction]})
 
 
-# For each target: the function, inputs to start from, and words to splice in.
+# For each target: the function, inputs to start from, and how to change one.
 TARGETS = {
-    "tables": (
-        tables,
-        [
-            "run,T,solvent,time,y\na,50,THF,0,0\na,50,THF,1,<0.5\nb,70,MeCN,0,n.d.\nb,70,MeCN,1,2\n",
-            "A title\nT = 60;solvent: THF\n\ntime;y\nmin;µM\n0;0,5\n30;1.250,5\nMean;3\n",
-            "T (K),330,340\nsolvent,THF,MeCN\ntime,A1,A2\n0:00:00,1,2\n1:30:00,3,4\n",
-            "run\tT\tsolvent\t0\t1 h\t2 h\na\t50\tTHF\t1\t2\t3\nb\t60\tTHF\t1\t2\t3\n",
-            'T,solvent,timestamp,response,value,state\n50,THF,31/01/2025 09:00,y,"1",done\n',
-        ],
-        [
-            "run",
-            "time",
-            "date",
-            "achieved T",
-            "block",
-            "(min)",
-            "[°C]",
-            "n.d.",
-            "1e999",
-            "2025-01-31 ",
-            "1:30",
-            "# ",
-        ],
-    ),
-    "formulas": (
-        formulas,
-        ["x ^ 2 + `A mol/L` <= exp(-x) / 3", "1 if x > 0 and not x == 2 else max(x, 1e3)"],
-        ["**", "log(", " if ", " else ", " or ", "A mol/L", "1e308", "lambda"],
-    ),
-    "equations": (
-        equations,
-        ["A + 2 B <=> C", "A -> 0.5 B + C\n0.4 * A / (0.5 + A)"],
-        ["->", "<=>", " + ", "1e308 ", "`", "exp("],
-    ),
+    "cells": (cells, TABLES, mutated_table),
+    "tables": (tables, TABLES, mutated_table),
+    "formulas": (formulas, FORMULAS, mutated_formula),
+    "equations": (equations, EQUATIONS, mutated_formula),
 }
 
 
 def main():
     if sys.argv[1:2] not in ([name] for name in TARGETS):
         sys.exit(__doc__)
-    target, seeds, words = TARGETS[sys.argv[1]]
-    scratch = Path(
-        tempfile.mkdtemp(prefix="dod-fuzz-")
-    )  # libFuzzer exits by itself, and leaves its finds here
+    target, seeds, mutated = TARGETS[sys.argv[1]]
+
+    def mutate(content, most, seed):
+        rng = random.Random(seed)
+        if rng.random() < BYTEWISE:
+            return atheris.Mutate(content, most)
+        return mutated(content.decode("utf-8", "replace"), rng).encode("utf-8")[:most]
+
+    scratch = Path(tempfile.mkdtemp(prefix="dod-fuzz-"))  # kept, since libFuzzer leaves its finds here
     (scratch / "corpus").mkdir()
     for number, seed in enumerate(seeds):
         (scratch / "corpus" / str(number)).write_text(seed, encoding="utf-8")
-    escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in words)
-    (scratch / "words").write_text("".join(f'"{word}"\n' for word in escaped), encoding="ascii")
-    options = [f"-dict={scratch / 'words'}", f"-artifact_prefix={scratch}/", "-max_len=600", "-timeout=20"]
-    atheris.Setup([sys.argv[0], *options, *sys.argv[2:], str(scratch / "corpus")], target)
+    warnings.simplefilter("error", RuntimeWarning)
+    options = [f"-artifact_prefix={scratch}/", "-max_len=1000", "-len_control=0", "-timeout=20"]
+    arguments = [sys.argv[0], *options, *sys.argv[2:], str(scratch / "corpus")]
+    atheris.Setup(arguments, target, custom_mutator=mutate)
     atheris.Fuzz()
 
 
