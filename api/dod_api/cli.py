@@ -15,6 +15,7 @@ COMMANDS = [
     "demo",
     "tables",
     "studies",
+    "runs",
     "decisions",
     "report",
     "compare",

@@ -117,6 +117,14 @@ def pairs(options: list[str] | None, form: str, example: str) -> dict[str, str]:
     return {name.strip(): text.strip() for name, text in (given.split("=", 1) for given in options or [])}
 
 
+def check_new_table(path: Path | None) -> None:
+    """Checked first, so that no runs are proposed for a sheet that cannot be written."""
+    if path and path.exists():
+        raise InputError(f"{path} exists, and may hold results. Choose another name.")
+    if path and (path.suffix.lower() not in (".csv", ".xlsx") or not path.parent.is_dir()):
+        raise InputError(f"Cannot write {path}. Name a .csv or .xlsx file in a folder that exists.")
+
+
 def check_not_an_input(out: Path | None, *inputs: Path | None) -> None:
     if out and out.exists() and any(given and given.exists() and out.samefile(given) for given in inputs):
         raise InputError(f"Writing to {out} would overwrite an input. Give --out another name.")

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,8 @@ from dod_cluster.keys import Keys
 
 if TYPE_CHECKING:
     from distributed import Client
+
+log = logging.getLogger("dod.cluster")
 
 CONNECT_SECONDS = 10
 RETRY_SECONDS = 1
@@ -57,10 +58,17 @@ class Connection:
         return self._client
 
     def _keep(self) -> None:
+        away = False
         while True:
-            with suppress(OSError):
+            try:
                 if not self._client or self._client.status == "closed":
-                    self._client = self._link.client()
+                    self._client, away = self._link.client(), False
+            except OSError as error:
+                if not away:
+                    log.warning(
+                        "No scheduler at %s; computing here until it answers. %s", self._link.address, error
+                    )
+                away = True
             self.tried.set()
             threading.Event().wait(RETRY_SECONDS)
 

@@ -1,11 +1,10 @@
-"""Commands on a study's folder. They need no server, and may run while one is serving the same folder."""
+"""Commands on a study as a whole. Like all on a folder, they may run while a server is serving it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dod.errors import InputError
 from dod.storage.tables.headers import with_unit
 from dod_api.terminal import (
     DEFAULT_DATA,
@@ -16,10 +15,9 @@ from dod_api.terminal import (
     Times,
     Workers,
     cell,
-    names,
+    check_new_table,
     note,
     numbers,
-    pairs,
     say,
     show_json,
     show_table,
@@ -29,14 +27,12 @@ from dod_api.terminal import (
 if TYPE_CHECKING:
     import xarray as xr
 
-    from dod.records.run import Run
     from dod.records.status import Status
     from dod.spec import Spec
 
 app = typer.Typer()
 
 SpecFile = Annotated[Path, typer.Argument(metavar="FILE", help="The study file, in TOML or JSON.")]
-RunIds = Annotated[list[str], typer.Argument(metavar="RUN...", help="The ids that `dod runs` lists.")]
 NewTable = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a .csv or .xlsx file.")]
 SHOWN_RESPONSES = 2
 
@@ -70,33 +66,15 @@ def update(folder: StudyFolder, spec: SpecFile) -> None:
 
 
 @app.command()
-def ask(
-    folder: StudyFolder,
-    count: Annotated[int | None, typer.Option("-n", "--count", help="How many runs; by default one.")] = None,
-    reactors: Annotated[str | None, typer.Option(metavar="R1,R2", help="A run for each of these.")] = None,
-    pin: Annotated[
-        list[str] | None, typer.Option(metavar="FACTOR=VALUE", help="Hold a factor fixed.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .csv or .xlsx sheet to fill in.")
-    ] = None,
-    scheduler: Scheduler = None,
-    workers: Workers = 0,
-    as_json: AsJson = False,
+def status(
+    folder: StudyFolder, scheduler: Scheduler = None, workers: Workers = 0, as_json: AsJson = False
 ) -> None:
-    """Propose the next runs, and record them as pending."""
+    """Say how well the curves are known, and whether to stop."""
     from dod.study import Study
 
-    _check_new_table(out)
-    with working("Choosing runs", scheduler, workers):
-        study = Study.open(folder)
-        runs = study.ask(count, reactors=names(reactors), pinned=_pinned(study.spec, pin))
-    show_json({"runs": runs}) if as_json else show_runs(study.spec, runs)
-    if out:
-        from dod.storage.tables import run_sheet, write_table
-
-        write_table(run_sheet(study.spec, runs), out)
-        note(f"Fill in {out}, and then: dod tell {folder} {out}")
+    with working("Fitting", scheduler, workers):
+        found = Study.open(folder).status()
+    show_json(found) if as_json else show_status(found)
 
 
 @app.command()
@@ -116,7 +94,7 @@ def predict(
     from dod.study import Study
     from dod_api.messages import Prediction
 
-    _check_new_table(out)
+    check_new_table(out)
     with working("Predicting", scheduler, workers):
         study = Study.open(folder)
         spec, at = study.spec, numbers(times)
@@ -135,76 +113,11 @@ def predict(
 
 
 @app.command()
-def status(
-    folder: StudyFolder, scheduler: Scheduler = None, workers: Workers = 0, as_json: AsJson = False
-) -> None:
-    """Say how well the curves are known, and whether to stop."""
-    from dod.study import Study
-
-    with working("Fitting", scheduler, workers):
-        found = Study.open(folder).status()
-    show_json(found) if as_json else show_status(found)
-
-
-@app.command()
-def runs(folder: StudyFolder, as_json: AsJson = False) -> None:
-    """List a study's runs."""
-    from dod.study import Study
-
-    study = Study.open(folder)
-    found = study.runs()
-    if as_json:
-        return show_json({"runs": found})
-    factors = list(study.spec.factors)
-    rows = [(r.id, r.state, r.reactor, *(r.actual[f] for f in factors), len(r.data["time"])) for r in found]
-    show_table(["run", "state", "reactor", *factors, "samples"], rows)
-
-
-@app.command()
-def cancel(folder: StudyFolder, run_ids: RunIds) -> None:
-    """Give up open runs."""
-    _change(folder, run_ids, "cancel")
-
-
-@app.command()
-def exclude(
-    folder: StudyFolder,
-    run_ids: RunIds,
-    undo: Annotated[bool, typer.Option("--undo", help="Include them again.")] = False,
-) -> None:
-    """Leave runs out of every model. Their data stay."""
-    _change(folder, run_ids, "include" if undo else "exclude")
-
-
-@app.command()
 def backup(folder: StudyFolder, target: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
     """Copy a study, even while it is being served. The copy is itself a study."""
     from dod.study import Study
 
     say(f"Copied {folder} to {Study.open(folder).backup(target)}.")
-
-
-def show_runs(spec: "Spec", proposed: list["Run"]) -> None:
-    """With more digits than usual, since someone will dial the settings in."""
-    header = ["run", "reactor", *(with_unit(name, f.unit) for name, f in spec.factors.items()), "why"]
-    rows: list[list[Any]] = [
-        [
-            run.id,
-            run.reactor,
-            *(run.conditions[name] for name in spec.factors),
-            run.reason + " (a replicate)" * run.replicate,
-        ]
-        for run in proposed
-    ]
-    if not any(run.reactor for run in proposed):
-        for row in (header, *rows):
-            del row[1]
-    show_table(header, rows, digits=6)
-    label = with_unit("Sample times", spec.time.unit)
-    if len({tuple(run.sample_times) for run in proposed}) == 1:
-        say(f"{label}: {cell(proposed[0].sample_times)}")
-    else:
-        show_table(["run", label], [(run.id, run.sample_times) for run in proposed])
 
 
 def show_status(found: "Status") -> None:
@@ -220,36 +133,6 @@ def show_status(found: "Status") -> None:
             say(f"  Stray samples that it ignores: {count}, the first in {first.run} at time {first.time:g}.")
     say(f"Runs: {', '.join(f'{count} {state}' for state, count in found.runs.items()) or 'none'}.")
     say(found.message)
-
-
-def _change(folder: Path, run_ids: list[str], action: str) -> None:
-    from dod.study import Study
-
-    with Study.open(folder) as study:
-        for run_id in run_ids:
-            receipt = getattr(study, action)(run_id)
-            say(f"{receipt.id} is {receipt.state}.")
-
-
-def _pinned(spec: "Spec", options: list[str] | None) -> dict[str, Any]:
-    pinned: dict[str, Any] = {}
-    for name, text in pairs(options, "FACTOR=VALUE", "--pin temperature=70").items():
-        factor = spec.factors.get(name)
-        if factor is None or factor.categorical:
-            levels = {str(level).lower(): level for level in (factor and factor.levels) or []}
-            pinned[name] = levels.get(text.lower(), text)
-        else:
-            values = numbers(text) or []
-            pinned[name] = values if factor.profile or len(values) != 1 else values[0]
-    return pinned
-
-
-def _check_new_table(path: Path | None) -> None:
-    """Checked first, so that no runs are proposed for a sheet that cannot be written."""
-    if path and path.exists():
-        raise InputError(f"{path} exists, and may hold results. Choose another name.")
-    if path and (path.suffix.lower() not in (".csv", ".xlsx") or not path.parent.is_dir()):
-        raise InputError(f"Cannot write {path}. Name a .csv or .xlsx file in a folder that exists.")
 
 
 def _long_table(conditions: list[dict[str, Any]], prediction: "xr.Dataset") -> Any:
@@ -268,12 +151,8 @@ def _show_prediction(spec: "Spec", settings: dict[str, Any], curves: "xr.Dataset
     for start in range(0, len(responses), SHOWN_RESPONSES):
         header, columns = [with_unit("time", spec.time.unit)], [curves["time"].values.tolist()]
         for name in responses[start : start + SHOWN_RESPONSES]:
-            value, lower, upper = (
-                curves[part].sel(response=name).values for part in ("value", "lower", "upper")
-            )
+            curve = curves.sel(response=name)
+            bands = zip(curve["lower"].values, curve["upper"].values, strict=True)
             header += [with_unit(name, spec.responses[name].unit), f"{100 * level:g}% band"]
-            columns += [
-                value,
-                [f"{cell(low)} to {cell(high)}" for low, high in zip(lower, upper, strict=True)],
-            ]
+            columns += [curve["value"].values, [f"{cell(low)} to {cell(high)}" for low, high in bands]]
         show_table(header, zip(*columns, strict=True), title)

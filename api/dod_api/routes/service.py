@@ -4,9 +4,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from dod import parallel
 from dod_api.messages import ClusterState, Health
 from dod_api.server.dependencies import TheEngine
-from dod_api.server.engine import cluster_threads
 
 router = APIRouter(tags=["service"])
 
@@ -23,9 +23,11 @@ async def cluster(request: Request, engine: TheEngine) -> ClusterState:
     link = request.app.state.link
     if not link:
         return ClusterState()
-    return ClusterState(
-        scheduler=link.address, dashboard=link.dashboard, threads=await engine.run(cluster_threads)
-    )
+    return ClusterState(scheduler=link.address, dashboard=link.dashboard, threads=await engine.run(_threads))
+
+
+def _threads() -> int:
+    return parallel.threads(parallel.current_client())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

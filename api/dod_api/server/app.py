@@ -40,9 +40,8 @@ def create_app(data: Path, link: Link | None = None, token: str | None = None) -
         responses=RESPONSES,
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
-        dependencies=[Depends(HTTPBearer(auto_error=False))]
-        if token
-        else [],  # describes it; Access checks it
+        # This only describes the token. `Access` checks it.
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],
     )
     folder = app.state.data = DataFolder(data.resolve())
     app.state.link = link

@@ -7,30 +7,26 @@ of turns. A call that waits for the engine holds none of the threads that upload
 import asyncio
 import itertools
 import pickle
-import sys
 import threading
-import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from importlib import import_module
-from multiprocessing.connection import Connection as Pipe
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
-from dod import parallel
-from dod.errors import DodError, StorageError
+from dod.errors import StorageError
 from dod.study import Study
+from dod_api.server.engine_process import MOST_CALLS, answer_calls, unpacked
 from dod_api.server.shelf import open_study
 from dod_cluster.children import Child
-from dod_cluster.link import Connection, Link
+from dod_cluster.link import Link
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-MOST_CALLS = 256
 # Loaded before the first call. xarray would load dask.array beside a fit, where SciPy trips over half of it.
 MODULES = ["dod.models.model", "dod.planning.proposals", "xarray", "zarr", "dask.array"]
 
@@ -55,7 +51,7 @@ class Engine:
     ) -> Result:
         """`function(*args, **kwargs)`, computed in the engine with the cluster at hand."""
         self._check_room()
-        return _unpacked(await asyncio.wrap_future(self._post(function, args, kwargs)))
+        return unpacked(await asyncio.wrap_future(self._post(partial(function, *args, **kwargs))))
 
     async def on_study(
         self,
@@ -66,7 +62,7 @@ class Engine:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         """`function(study, ...)` on the engine's own copy of the study, which keeps the fitted model."""
-        return await self.run(_with_study, study.folder, function, args, kwargs)
+        return await self.run(_with_study, study.folder, function, *args, **kwargs)
 
     async def attend(self, function: Callable[[], Result]) -> Result:
         """`function()` in this process, on a thread of its own, where it may `wait_on_study`."""
@@ -79,7 +75,7 @@ class Engine:
 
     def wait_on_study(self, study: Study, function: Callable[..., Result], /, *args: Any) -> Result:
         """`on_study` for a thread."""
-        return _unpacked(self._post(_with_study, (study.folder, function, args, {}), {}).result())
+        return unpacked(self._post(partial(_with_study, study.folder, function, *args)).result())
 
     def warm_up(self) -> None:
         """Start the process and load the numerical code now, rather than during the first reactor's call."""
@@ -96,7 +92,7 @@ class Engine:
         if self.calls >= MOST_CALLS:
             raise StorageError(f"{MOST_CALLS} calls are waiting for the server already. Try again shortly.")
 
-    def _post(self, *call: Any) -> Future[bytes]:
+    def _post(self, call: Callable[[], Any]) -> Future[bytes]:
         number, message = next(self._numbers), pickle.dumps(call)
         reply = self._waiting[number] = Future()
         reply.set_running_or_notify_cancel()  # the engine answers even if the caller has gone
@@ -113,7 +109,7 @@ class Engine:
 
     def _started(self) -> Child:
         if not self._child:
-            self._child = Child(_serve, self._link, self._modules)
+            self._child = Child(answer_calls, self._link, self._modules)
             threading.Thread(target=self._receive, args=(self._child,), daemon=True).start()
         return self._child
 
@@ -138,46 +134,5 @@ class Engine:
                 reply.set_exception(StorageError("The server's computing process stopped. Try again."))
 
 
-def cluster_threads() -> int:
-    return parallel.threads(parallel.current_client())
-
-
-def _with_study(folder: Path, function: Callable[..., Result], args: Any, kwargs: Any) -> Result:
+def _with_study(folder: Path, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
     return function(open_study(folder), *args, **kwargs)
-
-
-def _serve(pipe: Pipe, link: Link | None, modules: Sequence[str]) -> None:
-    """The engine's main loop: a thread for each call, so that one study's fit does not stop another's."""
-    sys.setswitchinterval(0.001)  # a thread that holds the ledger's write lock must get its turns quickly
-    for module in modules:
-        import_module(module)
-    connection = Connection(link) if link else None
-    sending = threading.Lock()
-
-    def answer(number: int, call: bytes) -> None:
-        with parallel.using(connection.client if connection else None):
-            outcome = _outcome(call)
-        with sending:
-            pipe.send((number, outcome))
-
-    threads = ThreadPoolExecutor(MOST_CALLS)
-    with parallel.one_thread(), suppress(EOFError, OSError):
-        while True:
-            threads.submit(answer, *pipe.recv())
-
-
-def _unpacked(outcome: bytes) -> Any:
-    result, error = pickle.loads(outcome)
-    if error:
-        raise error
-    return result
-
-
-def _outcome(call: bytes) -> bytes:
-    try:
-        function, args, kwargs = pickle.loads(call)
-        return pickle.dumps((function(*args, **kwargs), None))
-    except DodError as error:
-        return pickle.dumps((None, error))
-    except Exception:
-        return pickle.dumps((None, RuntimeError(traceback.format_exc())))

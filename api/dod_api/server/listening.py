@@ -37,13 +37,18 @@ def check_certificate(path: Path) -> None:
 def listen(host: str, port: int) -> socket.socket:
     """Take the port before anything slow starts, so that a clash shows at once. Port 0 is any free port."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise InputError(
                 f"Port {port} is taken, perhaps by another `dod serve`. Stop that, or give --port."
             ) from None
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. Check --host and --port.") from None
+    # Connections inherit this. Without it, one whose caller vanished in mid-request would never close.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    return listener
 
 
 def url_of(listener: socket.socket, secure: bool = False) -> str:
