@@ -24,6 +24,8 @@ def holds_sensor(folder: Path) -> bool:
 
 
 def check_free(folder: Path, replace: bool) -> None:
+    if folder.is_file():
+        raise ConflictError(f"{folder} is a file. A sensor needs a folder.")
     if holds_sensor(folder) and not replace:
         raise ConflictError(
             f"There is already a sensor named {folder.name!r}. Choose another name, or replace it."

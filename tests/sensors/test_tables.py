@@ -100,6 +100,18 @@ def test_error_codes_and_mistyped_lab_values_are_left_out_of_training(tank, expe
     assert sensor.cube().reading.min() == -9999
 
 
+def test_a_switch_is_a_tag_however_it_is_written(tank, tmp_path):
+    logs = tank[0].assign(pump=tank[0].feed > 1.5)
+    words = logs.assign(pump=np.where(logs.pump, "ON", "Off"))
+    sensor = quick().fit(words, tank[1])
+    assert "pump" in sensor.summary.tags
+    found = sensor.estimate(logs[:30])
+    pd.testing.assert_frame_equal(found, sensor.estimate(words[:30]))
+    sensor.save(tmp_path)
+    with LiveSensor(tmp_path) as live:
+        assert live.read("b", words[:30]).quality["made"].value == pytest.approx(found.made[29])
+
+
 def test_numbers_that_count_rows_are_neither_tags_nor_qualities(tank):
     logs, labs = tank[0].reset_index(), tank[1].drop(columns="luck").rename_axis("Sample ID").reset_index()
     summary = quick(quality=None).fit(logs, labs).summary

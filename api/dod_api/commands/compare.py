@@ -59,7 +59,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Find the model that best predicts one column of a table, save it, and draw parity plots."""
-    from dod.comparison import ranking
     from dod_cluster.kinds.compare import PLOTS, WINNER, leave_files
 
     if out and out.exists() and not out.is_dir():
@@ -74,11 +73,13 @@ def compare(
         "seed": seed,
     }
     with working("Comparing", scheduler, workers):
+        from dod.comparison import ranking
+
         result, winner = ranking.compare(
             table, target, external=external, sheet=sheet, models=names(models), **columns, **plan
         )
-    out = out or _new_folder(f"{table.stem}-comparison")
-    leave_files(result, winner, out)
+        out = out or _new_folder(f"{table.stem}-comparison")
+        leave_files(result, winner, out)
     (show_json if as_json else _show)(result)
     note(f"Parity plots: {out / PLOTS}\nTo predict: dod apply {out / WINNER} TABLE")
 
@@ -94,16 +95,17 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Predict for each row of a table, with the winner of a comparison."""
-    from dod.comparison.predictor import Predictor
-    from dod.storage.tables import read_table, write_table
-
     check_not_an_input(out, table, model)
-    predictor, rows = Predictor.load(model), read_table(table, sheet=sheet)
-    predictions = predictor.predict(rows)
-    header = f"predicted {predictor.target}"
-    frame = rows.frame.assign(**{header: predictions.values})
-    if out:
-        write_table(frame, out)
+    with working("Predicting"):
+        from dod.comparison.predictor import Predictor
+        from dod.storage.tables import read_table, write_table
+
+        predictor, rows = Predictor.load(model), read_table(table, sheet=sheet)
+        predictions = predictor.predict(rows)
+        header = f"predicted {predictor.target}"
+        frame = rows.frame.assign(**{header: predictions.values})
+        if out:
+            write_table(frame, out)
     if as_json:
         show_json(predictions)
     elif not out:

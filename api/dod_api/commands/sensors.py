@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dod import sensors
 from dod.errors import ConflictError
 from dod_api.terminal import (
     AsJson,
@@ -66,29 +67,16 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Learn lab values from process logs, choosing the model by held-out batches."""
-    from dod.sensors import SoftSensor
     from dod.sensors.folder import check_free
 
     check_free(out, replace)
-    trained = SoftSensor(
-        regressor,
-        quality=names(quality),
-        tags=names(tags),
-        conditions=names(conditions),
-        batch=batch,
-        time=time,
-        phase=phase,
-        lab_time=lab_time,
-        lab_delay=lab_delay,
-        lab_stamp=lab_stamp,
-        align=align,
-        indicator=indicator,
-        features=names(features),
-        lags=numbers(lags),
-        per_phase=per_phase,
-    )
+    columns = {"batch": batch, "time": time, "phase": phase, "lab_time": lab_time, "indicator": indicator}
+    lists = {"quality": quality, "tags": tags, "conditions": conditions, "features": features}
+    ways = {"lab_delay": lab_delay, "lab_stamp": lab_stamp, "align": align, "per_phase": per_phase}
+    settings = columns | ways | {name: names(text) for name, text in lists.items()} | {"lags": numbers(lags)}
     with working("Training", scheduler, workers):
-        trained.fit(_source(logs), labs).save(out, replace=replace)
+        trained = sensors.SoftSensor(regressor, **settings).fit(_source(logs), labs)
+        trained.save(out, replace=replace)
     _show_summary(trained.summary, as_json)
     note(f"Saved in {out}.")
 
@@ -111,11 +99,9 @@ def estimate(
     as_json: AsJson = False,
 ) -> None:
     """The quality at each batch's last reading; with --out or --json, at every reading."""
-    from dod.sensors import SoftSensor
-
     check_not_an_input(out, logs, labs)
     with working("Estimating"):
-        estimates = SoftSensor.load(folder).estimate(_source(logs), labs, level=level)
+        estimates = sensors.SoftSensor.load(folder).estimate(_source(logs), labs, level=level)
     _show_rows(estimates, estimates.groupby("batch").tail(1), out, as_json)
     for batch, rows in estimates[estimates.unusual].groupby("batch"):
         worst = rows.loc[rows.novelty.idxmax()]
@@ -134,16 +120,19 @@ def forecast(
     as_json: AsJson = False,
 ) -> None:
     """Each batch's final quality, from its log so far."""
-    from dod.sensors import SoftSensor
-
     check_not_an_input(out, logs, labs)
-    trained = SoftSensor.load(folder)
-    finals = trained.forecast(_source(logs), labs, done=done, level=level)
+    with working("Forecasting"):
+        trained = sensors.SoftSensor.load(folder)
+        finals = trained.forecast(_source(logs), labs, done=done, level=level)
     _show_rows(finals, finals, out, as_json)
-    if means := [
-        each.name for each in trained.summary.qualities if each.final and not each.final.predictable
-    ]:
-        note(f"These cannot be predicted, so their training means are given: {', '.join(means)}.")
+    for quality in trained.summary.qualities:
+        if quality.final and not quality.final.predictable:
+            note(f"{quality.name} cannot be predicted, so its training mean is given.")
+        elif quality.final and not done:
+            known = [stop.time for stop in quality.forecasts if stop.predictable]
+            if not known or known[0]:
+                until = f"{known[0]:.3g} {trained.summary.time_unit or 'time steps'}" if known else "--done"
+                note(f"Until {until}, the forecast of {quality.name} is only its training mean.")
 
 
 @sensor.command()
@@ -154,15 +143,13 @@ def example(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Write the logs and lab values of a simulated resin plant, to try a sensor on."""
-    from dod.sensors import simulate_plant
     from dod.storage.tables import write_table
 
     paths = folder / "simulated_logs.csv", folder / "simulated_labs.csv"
     if any(path.exists() for path in paths):
         raise ConflictError(f"{folder} already holds such files. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
     with working("Simulating"):
-        for table, path in zip(simulate_plant(batches, seconds, seed), paths, strict=True):
+        for table, path in zip(sensors.simulate_plant(batches, seconds, seed), paths, strict=True):
             write_table(table, path)
     say(f"Wrote simulated data. Next: dod sensor train {paths[0]} {paths[1]} --lab-delay 20min --out sensor")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dod.errors import InputError, LimitError
-from dod.sensors.tables.batches import LARGEST, Layout
+from dod.sensors.tables.batches import LARGEST, SWITCHES, Layout
 from dod.spec.names import unknown
 
 MOST_VALUES = 2_000_000  # in one upload
@@ -55,6 +55,8 @@ def _as_list(values: Any) -> list[Any]:
 
 
 def _number(value: Any, what: str) -> float:
+    if isinstance(value, str) and value.lower() in SWITCHES:
+        return SWITCHES[value.lower()]
     if not isinstance(value, Real | np.bool_) or not abs(cast(float, value)) <= LARGEST:
         raise InputError(f"{what} is {value!r:.60}. Give a finite number, or null for a gap.")
     return float(value)

@@ -9,6 +9,10 @@ from dod.arrays import Array
 
 TIE = 1e-9  # times this close are one moment: sums of rounded times must not miss a reading
 LARGEST = 1e30  # loggers write larger numbers to mean a fault, and their squares would overflow
+SWITCHES = {  # the words that a logger writes for a valve or a motor
+    **dict.fromkeys(["true", "on", "open", "yes", "running"], 1.0),
+    **dict.fromkeys(["false", "off", "closed", "no", "stopped"], 0.0),
+}
 
 
 @dataclass

@@ -8,7 +8,7 @@ import pandas as pd
 from dod.comparison.columns import is_label
 from dod.errors import InputError, LimitError
 from dod.sensors.settings import Settings
-from dod.sensors.tables.batches import Layout
+from dod.sensors.tables.batches import SWITCHES, Layout
 from dod.storage.tables import Table, read_table, read_times, time_column
 from dod.storage.tables.headers import RUN_HEADERS, TIME_NAMES, key, split_unit, words
 from dod.storage.tables.units import SECONDS
@@ -46,6 +46,10 @@ def batch_column(table: Table, name: str | None = None) -> str | None:
 
 def lab_batch_column(labs: Table, layout: Layout) -> str | None:
     return (layout.batch and labs.find(layout.batch)) or batch_column(labs)
+
+
+def is_switch(table: Table, header: str) -> bool:
+    return all(str(cell).lower() in SWITCHES for cell in table.frame[header].dropna().unique())
 
 
 def _find_clock(logs: Table, layout: Layout, settings: Settings) -> None:
@@ -86,21 +90,14 @@ def _header_like(table: Table, pattern: str) -> str | None:
     return next((header for header in table.headers if re.fullmatch(pattern, key(header))), None)
 
 
-def _numeric(table: Table) -> list[str]:
+def _measured(table: Table) -> list[str]:
+    """The columns that hold numbers or switches, but for those that only count the rows."""
     return [
         header
         for header in table.headers
-        if (table.holds_numbers(header) or table.frame[header].dtype.kind == "b")
-        and table.frame[header].notna().any()
-    ]
-
-
-def _measured(table: Table) -> list[str]:
-    """The columns of numbers, but for those that only count the rows."""
-    return [
-        header
-        for header in _numeric(table)
-        if not (table.is_numeric(header) and is_label(header, table.numbers(header)))
+        if table.frame[header].notna().any()
+        and (table.holds_numbers(header) or is_switch(table, header))
+        and not (table.is_numeric(header) and is_label(header, table.numbers(header)))
     ]
 
 
@@ -156,8 +153,8 @@ def _find_phases(logs: Table, layout: Layout, settings: Settings) -> None:
 
 def _find_tags(logs: Table, layout: Layout, settings: Settings, notes: list[str]) -> None:
     roles = {layout.batch, layout.time, layout.phase, *layout.qualities, *layout.conditions}
-    numeric = _numeric(logs)
-    tags = _measured(logs) if settings.tags is None else list(dict.fromkeys(map(logs.column, settings.tags)))
+    measured = _measured(logs)
+    tags = measured if settings.tags is None else list(dict.fromkeys(map(logs.column, settings.tags)))
     if empty := [tag for tag in tags if logs.frame[tag].isna().all()]:
         raise InputError(f"{logs.name} has no readings of {empty[0]!r}. Leave it out of `tags`.")
     layout.tags = (
@@ -168,9 +165,9 @@ def _find_tags(logs: Table, layout: Layout, settings: Settings, notes: list[str]
     if not layout.tags:
         raise InputError(f"{logs.name} has no columns of readings beside its batch, time and lab values.")
     layout.ignored = [header for header in logs.headers if header not in (*layout.tags, layout.time)]
-    if unread := [header for header in layout.ignored if header not in roles and header not in numeric]:
+    if unread := [header for header in layout.ignored if header not in roles and header not in measured]:
         _check_one_row_a_moment(logs, layout, unread)
-        notes.append(f"These columns hold no numbers and were left out: {', '.join(unread)}.")
+        notes.append(f"These columns hold no readings and were left out: {', '.join(unread)}.")
 
 
 def _check_one_row_a_moment(logs: Table, layout: Layout, texts: list[str]) -> None:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from dod.arrays import Array
 from dod.errors import InputError
-from dod.sensors.tables.batches import LARGEST, Batch, Labs, Layout
-from dod.sensors.tables.columns import lab_batch_column
+from dod.sensors.tables.batches import LARGEST, SWITCHES, Batch, Labs, Layout
+from dod.sensors.tables.columns import is_switch, lab_batch_column
 from dod.spec.profiles import profile_at
 from dod.storage.tables import Table, read_table, read_times, run_key
 from dod.storage.tables.notes import listed
@@ -106,7 +106,10 @@ def _tag(logs: Table, tag: str, layout: Layout) -> Array:
 
 def _numbers(table: Table, name: str, layout: Layout) -> Array:
     """In the unit of the training tables."""
-    header, values = table.column(name), table.numbers(name)
+    header = table.column(name)
+    if header in table.faults and is_switch(table, header):
+        return table.labels(header).str.lower().map(SWITCHES).to_numpy(float)
+    values = table.numbers(header)
     if (huge := np.abs(values) > LARGEST).any():
         raise table.error(
             header, huge.argmax(), "is too large for a reading. Correct it, or leave the cell empty."
