@@ -22,6 +22,8 @@ DASK_SETTINGS = {
     "distributed.admin.low-level-log-length": 0,
     # A task carries its data, as what is scattered dies with its worker. Only a few are sent ahead.
     "distributed.admin.large-graph-warning-threshold": "2GB",
+    # Dask has its workers give every large array back to the system at once, which slows a fit by a third.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 
