@@ -10,6 +10,7 @@ from dod.errors import InputError
 from dod_api.terminal import (
     AsJson,
     Scheduler,
+    TableFile,
     Workers,
     cell,
     check_not_an_input,
@@ -26,10 +27,6 @@ if TYPE_CHECKING:
     from dod.comparison.result import Comparison
 
 app = typer.Typer()
-
-TableFile = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="CSV, TSV, xlsx or Parquet; a row a sample.")
-]
 
 
 @app.command()
@@ -64,20 +61,12 @@ def compare(
     if out and out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")
     columns = {"inputs": names(inputs), "ignore": names(ignore) or [], "group": group, "time": time}
-    plan = {
-        "split": split,
-        "test_share": test_share,
-        "folds": folds,
-        "screen": screen,
-        "pca": pca,
-        "seed": seed,
-    }
+    rows = {"sheet": sheet, "split": split, "test_share": test_share, "screen": screen}
+    contest = {"models": names(models), "pca": pca, "folds": folds, "seed": seed}
     with working("Comparing", scheduler, workers):
         from dod.comparison import ranking
 
-        result, winner = ranking.compare(
-            table, target, external=external, sheet=sheet, models=names(models), **columns, **plan
-        )
+        result, winner = ranking.compare(table, target, external=external, **columns, **rows, **contest)
         out = out or _new_folder(f"{table.stem}-comparison")
         leave_files(result, winner, out)
     (show_json if as_json else _show)(result)

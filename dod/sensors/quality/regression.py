@@ -143,7 +143,8 @@ class Regression:
         groups = {group for member in self.members for group in member.groups}
         features = {group: history.features(group, rows) for group in groups - {"past labs"}}
         features |= {} if past_labs is None else {"past labs": past_labs}
-        return np.mean([member.predict(features, history.phases(rows)) for member in self.members], axis=0)
+        phases = history.phases(rows)
+        return np.mean([member.predict(features, phases) for member in self.members], axis=0)
 
 
 def _within(values: Array, batches: Array, share: float) -> Array:

@@ -69,7 +69,8 @@ class Tracker:
         tracker = cls(scale, alone, corrected, bias, earliest, watched=WATCHED)
         if samples.continuous:
             tracker._inform(scaled, search, past[:, :PAST_LABS], centre, sd)
-        sd *= widening(_taken(divide(scaled.values - centre, sd), earlier))
+        surprises = np.where(helped, divide(scaled.values - centre, sd), np.nan)
+        sd *= widening(_taken(surprises, earlier))
         return tracker, HeldOut(samples, scale.band(centre, sd), scale.band(sensors_only, 0.0).value)
 
     def _inform(self, samples: Samples, search: Search, past: Array, centre: Array, sd: Array) -> None:
@@ -91,15 +92,14 @@ class Tracker:
         now, wait = history.times[rows], 0.0 if labs.arrived else delay
         recent = labs.latest(now, wait, self.watched)
         # What was expected at the recent samples is worked out along with the rows that were asked for.
-        sampled = np.unique(recent[recent >= 0])
-        then = history.rows_at(labs.times[sampled])
-        past = np.vstack(
-            [labs.latest(now, wait, REMEMBERED), labs.before(history.times[then], delay, REMEMBERED)]
-        )
-        centre, sd = self._expected(history, np.concatenate([rows, then]), labs, past)
+        then = history.rows_at(labs.times)
+        before = labs.before(history.times[then], delay, REMEMBERED)
+        checked = np.intersect1d(recent, np.flatnonzero(before[:, 0] >= 0))  # the first tests another model
+        past = np.vstack([labs.latest(now, wait, REMEMBERED), before[checked]])
+        centre, sd = self._expected(history, np.r_[rows, then[checked]], labs, past)
         asked = len(rows)
         surprises = np.full(len(labs.values), np.nan)
-        surprises[sampled] = divide(labs.values[sampled] - centre[asked:], sd[asked:])
+        surprises[checked] = divide(labs.values[checked] - centre[asked:], sd[asked:])
         return self.scale.band(centre[:asked], sd[:asked] * widening(_taken(surprises, recent)), level)
 
     def _expected(self, history: History, rows: Array, labs: Labs, past: Array) -> tuple[Array, Array]:

@@ -32,6 +32,7 @@ class LiveSensor:
         self._version, self._model = stored.model_version(self.folder), stored.read_model(self.folder)
         self._stream = Stream(self.folder / stored.STREAM)
         self._histories: dict[str, tuple[int, History]] = {}
+        self._ended = ""  # the one finished batch that is in memory
         self._lock = threading.RLock()
 
     def read(
@@ -115,6 +116,9 @@ class LiveSensor:
         if snapshot.readings:
             history.append(np.array(list(snapshot.readings)), self._table(snapshot.readings))
         self._histories[batch] = snapshot.rewrites, history
+        if snapshot.done and batch != self._ended:
+            self._histories.pop(self._ended, None)
+            self._ended = batch
         if len(self._histories) > MOST_IN_MEMORY:
             del self._histories[next(iter(self._histories))]
         return history, snapshot
