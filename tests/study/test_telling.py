@@ -140,3 +140,9 @@ def test_an_upload_writes_as_little_to_a_long_curve_as_to_a_short_one(study, run
     study.tell(run, {"time": [200_000], "y": [1]})
     study.tell(run, {"time": [1000.5], "y": [1]})
     assert 0 < (study.folder / "ledger.sqlite-wal").stat().st_size < 100_000
+
+
+def test_a_masked_value_is_a_gap(study):
+    [run] = study.ask(1)
+    study.tell(run.id, {"time": [0, 1], "y": np.ma.array([1, -999], mask=[False, True])})
+    assert study.run(run.id).data == {"time": [0], "y": [1]}

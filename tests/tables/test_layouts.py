@@ -91,6 +91,10 @@ LAYOUTS = {
     "row a run": lambda: read(
         "run,temperature,solvent,0,60 min,2 h\na,50,THF,0,0.5,0.75\nb,70,MeCN,0,0.8,0.9\n"
     ),
+    "row a run, with names": lambda: read(
+        "temperature,solvent,Product 0h (mM),Product at 60 min (mM),Product_2h (mM)\n"
+        "50,THF,0,500,750\n70,MeCN,0,800,900\n"
+    ),
     "row a value": lambda: read(
         LONG.replace("\n", ",product\n").replace("product,product", "value,response")
     ),
@@ -329,3 +333,14 @@ def test_starting_amounts_that_differ_are_pointed_out():
         "'A' starts anywhere from 2 to "
     ]
     assert not any("starts" in note for note in read_runs(csv(text), factors="T,A", responses="A,B").notes)
+
+
+def test_a_row_a_run_with_two_responses_and_units_in_its_cells():
+    imported = read_runs(
+        csv(
+            "Entry,T,Yield (1 h),Yield (2 h),Yield (4 h),ee_1h,ee_2h,ee_4h\n"
+            "1,50,10%,20%,30%,99,98,97\n2,60,20%,40%,60%,95,,90\n"
+        )
+    )
+    assert (imported.factors, imported.units) == (["T"], {"time": "h", "Yield": "%"})
+    assert imported.runs[1].data == {"time": [1, 2, 4], "Yield": [20, 40, 60], "ee": [95, None, 90]}

@@ -60,11 +60,12 @@ def _long(
 ) -> pd.DataFrame:
     counts = [max(len(curves["time"]), 1) for curves in data]
     frame = pd.DataFrame(about).dropna(axis=1, how="all") if about else pd.DataFrame({"run": []})
-    frame = frame.loc[frame.index.repeat(counts)].reset_index(drop=True)
+    columns = {}
     for name, unit in {"time": spec.time.unit, **{n: r.unit for n, r in spec.responses.items()}}.items():
         values = (curves.get(name) or [None] * count for curves, count in zip(data, counts, strict=True))
-        frame[with_unit(name, unit)] = np.array(list(chain.from_iterable(values)), float)
-    return frame
+        columns[with_unit(name, unit)] = np.array(list(chain.from_iterable(values)), float)
+    frame = frame.loc[frame.index.repeat(counts)].reset_index(drop=True)
+    return pd.concat([frame, pd.DataFrame(columns)], axis=1)
 
 
 def _books(spec: Spec, **entries: str | None) -> dict[str, str | None]:

@@ -31,7 +31,7 @@ TIME_NAMES = {"time", "t", "elapsed", "elapsedtime", "timestamp", "datetime", "z
 _NUMBERED = "(?:id|no|nr|number|name|label|#)?"
 RUN_HEADERS = (f"run{_NUMBERED}", f"batch{_NUMBERED}")
 # These name runs in some tables, and whole campaigns or single samples in others.
-POSSIBLE_RUN_HEADERS = f"(?:experiment|exp|trial|well|reactor|vessel|flask|vial|id){_NUMBERED}"
+POSSIBLE_RUN_HEADERS = f"(?:experiment|exp|entry|trial|well|reactor|vessel|flask|vial|id){_NUMBERED}"
 
 
 @lru_cache(CACHED_HEADERS)

@@ -1,6 +1,7 @@
 """Tables as CSV or xlsx, such that a spreadsheet runs none of their text and our reader gets it all back."""
 
 import io
+import math
 import os
 import re
 from pathlib import Path
@@ -64,10 +65,15 @@ def _xlsx(frame: pd.DataFrame) -> bytes:
 
 def _cell(sheet: Any, value: Any) -> Any:
     """Left to itself, openpyxl stores "=..." as a formula and drops a float's last digit."""
+    if value is None or isinstance(value, int) or (isinstance(value, float) and _is_short(value)):
+        return value
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    if value is None or isinstance(value, int):
-        return value
     cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
-    cell.data_type = "n" if isinstance(value, float) and abs(value) < float("inf") else "s"
+    cell.data_type = "n" if isinstance(value, float) and math.isfinite(value) else "s"
     return cell
+
+
+def _is_short(number: float) -> bool:
+    """Whether the 16 digits that openpyxl writes are all that it has."""
+    return math.isfinite(number) and float(f"{number:.16g}") == number

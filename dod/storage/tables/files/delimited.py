@@ -32,7 +32,7 @@ def read_delimited(name: str, content: bytes) -> Grid:
     separator, width = _separator(text)
     check_shape(name, text.count("\n"), width)
     text = _single_spaced(text) if separator == " " else _unpadded(text, separator)
-    check_limit(name, "cells", text.count(separator))  # later lines may be wider than the usual
+    check_limit(name, "cells", text.count(separator) + text.count("\n"))  # later lines may be wider
     columns, short = _split(name, text, separator, width)
     if columns and text.count('"') % 2:
         _refuse_open_quote(name, columns)

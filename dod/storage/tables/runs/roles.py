@@ -18,7 +18,19 @@ from dod.storage.tables.units import convert
 # Columns that keep the books, which are never taken for a factor or a response unless named as one.
 BOOKKEEPING = {
     *("run", "batch", "experiment", "exp", "campaign", "trial", "id", "replicate", "rep", "sample", "index"),
-    *("reactor", "vessel", "well", "plate", "block", "day", "date", "timestamp", "unnamed", "column"),
+    *(
+        "reactor",
+        "vessel",
+        "well",
+        "plate",
+        "block",
+        "day",
+        "date",
+        "timestamp",
+        "unnamed",
+        "column",
+        "entry",
+    ),
     *("operator", "note", "notes", "comment", "comments", "remark", "remarks", "state", "status", "achieved"),
 }
 Names = Sequence[str] | str | None

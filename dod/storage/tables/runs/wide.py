@@ -1,12 +1,13 @@
 """Tables with a column for each run, as plate readers write, or a row for each run."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from dod.storage.tables.headers import matching, split_unit
+from dod.storage.tables.headers import LONGEST_HEADER, TIME_UNITS, matching, split_unit
 from dod.storage.tables.notes import Caution, listed
 from dod.storage.tables.runs.pieces import Piece, run_header, run_key
 from dod.storage.tables.runs.roles import Wanted
@@ -14,7 +15,10 @@ from dod.storage.tables.sheets.table import Table, table_of_frame, table_of_grid
 
 WELL = r"[A-Pa-p]\d\d?"
 RUN_LIKE = rf"{WELL}|(?i:run|r|batch|exp|experiment|reactor)?[ _#-]?\d+"
-TIME_LIKE = r"\d[\d.,:]*(?:[eE][+-]\d+)?(?: ?[a-z]{1,7})?"
+_TIME_ALONE = re.compile(r"(?:(?:t|[Tt]ime) ?= ?)?(\d[\d.,:]*(?:[eE][+-]\d+)?(?: ?[a-z]{1,7})?)")
+_RESPONSE_AT_TIME = re.compile(  # Yield 2 h (%), yield_30min, Yield (2 h)
+    rf"(.+?)[ _@(]+(?:at |after )?(\d[\d.,]* ?(?:{'|'.join(TIME_UNITS)}))\)?( ?[(\[].*)?"
+)
 UNNAMED_RESPONSE = "value"
 
 
@@ -128,20 +132,38 @@ def _split_off_settings(table: Table, time: str, wanted: Wanted) -> tuple[Table,
 
 def row_a_run(table: Table, wanted: Wanted) -> list[Piece]:
     """Times run across the header. Empty if the table is not so."""
-    times = [header for header in table.headers if re.fullmatch(TIME_LIKE, header)]
-    if len(times) < 3 or len(wanted.responses or []) > 1:
+    if not (responses := _times_across(table, wanted)):
         return []
-    response = wanted.responses[0].name if wanted.responses else UNNAMED_RESPONSE
     run = run_header(table, wanted)
     labels = table.labels(run) if run else pd.Series(table.frame.index + 1).astype(str)
     if labels.isna().any():
         raise table.error(str(run), labels.isna().argmax(), "is no name for a run. Give it one.")
+    pieces = []
+    for response, times in responses.items():
+        long = _row_by_row(table, response, times, wanted)
+        pieces.append(Piece(long, labels.repeat(len(times)).reset_index(drop=True), "time"))
+        wanted.notes.append(f"{table.name} has a row for each run: {response!r} at the times in the header.")
+    measured = [header for times in responses.values() for header in times]
+    return [*pieces, Piece(replace(table, frame=table.frame.drop(columns=measured)), labels, None, run)]
+
+
+def _times_across(table: Table, wanted: Wanted) -> dict[str, dict[str, str]]:
+    """For each response with three or more, its columns and the time that each of their headers gives."""
+    names = [response.name for response in wanted.responses or []] or [UNNAMED_RESPONSE]
+    responses: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for header in table.headers:
+        if found := _TIME_ALONE.fullmatch(header):
+            responses[names[0] if len(names) == 1 else ""][header] = found[1]
+        elif found := _RESPONSE_AT_TIME.fullmatch(header[:LONGEST_HEADER]):
+            responses[found[1] + (found[3] or "")][header] = found[2]
+    return {name: times for name, times in responses.items() if len(times) >= 3 and name not in ("", "time")}
+
+
+def _row_by_row(table: Table, response: str, times: dict[str, str], wanted: Wanted) -> Table:
     values = np.column_stack([table.numbers(header) for header in times])
-    curves = pd.DataFrame({"time": np.tile(times, len(values)), response: values.ravel()})
+    curves = pd.DataFrame({"time": np.tile(list(times.values()), len(values)), response: values.ravel()})
     long = table_of_frame(curves, table.name, wanted.decimal)
-    long = replace(long, grid=replace(long.grid, lines=table.grid.lines.repeat(len(times))))
-    wanted.notes.append(f"{table.name} has a row for each run: {response!r} at the times in the header.")
-    return [
-        Piece(long, labels.repeat(len(times)).reset_index(drop=True), "time"),
-        Piece(replace(table, frame=table.frame.drop(columns=times)), labels, None, run),
-    ]
+    grid = replace(long.grid, lines=table.grid.lines.repeat(len(times)))
+    # The cells' own unit counts, as in 12%, but not what only looks like one in the header.
+    own = {response: unit for h in times if (unit := table.units.get(h)) and unit != split_unit(h)[1]}
+    return replace(long, units=long.units | own, grid=grid)

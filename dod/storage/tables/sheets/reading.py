@@ -60,7 +60,7 @@ def _open(source: Source, sheet: str | None) -> tuple[str, list[Grid] | list[pd.
         except ValueError as error:
             raise InputError(f"The columns do not make a table: {error}.") from error
     if not isinstance(source, Upload | str | os.PathLike):
-        raise InputError(f"A table is a DataFrame or the path of a file, but this is {source!r:.80}.")
+        raise InputError(f"A table is a DataFrame or the path of a file, not a {type(source).__name__}.")
     name, content = source if isinstance(source, Upload) else Upload.of_file(Path(source))
     check_limit(name, "bytes", len(content))
     if content.startswith(SIGNATURES):
