@@ -180,7 +180,7 @@ class Boxes:
 
 
 def _cleared(box: Array, seed: Array, good: Array, bad: Array) -> Array:
-    """The box with its `bad` points cut off, the nearest to `seed` first, by the face that keeps most `good`."""
+    """The box with its `bad` points cut off, from `seed` outwards, by the faces that keep most `good`."""
     box, kept, left = box.copy(), good[contains(box, good)], bad[contains(box, bad)]
     left = left[np.argsort(np.linalg.norm(left - seed, axis=1))]
     while len(left):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dod.models import Model
 
 CLOUD = 512
-GRID = 21  # settings along each axis of the map
+GRID, MOST_LEVELS = 21, 100  # settings along each axis of the map, of a range and of a list
 MOST_CONDITIONS = 10_000
 
 
@@ -112,7 +112,7 @@ class _Space:
         return np.vstack(chances) * (self.search.hazard.risk(x) < TOO_RISKY)[:, None]
 
     def score(self, x: Array) -> Array:
-        """(n,): the chance at the stop where it reaches the level. Elsewhere it is less, by the usual miss."""
+        """(n,): the chance at the stop. Where that is below the level, less by how far batches miss."""
         outcomes = self.aim.outcomes(self.model, x, self.times, self.draws, [self.stop])
         chance, missed = outcomes.chance[:, 0], self.merit.missed(outcomes).mean(axis=0)[:, 0]
         risk = self.search.hazard.risk(x)
@@ -193,7 +193,7 @@ def _axes(region: Region, axes: Sequence[str] | None, box: Box | None) -> list[s
 def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
     """The feasible points of a grid, its last axis fastest. Other factors give way to constraints."""
     factors = [region.factors[name] for name in axes]
-    shares = factorial([min(factor.choices or GRID, GRID) for factor in factors])
+    shares = factorial([min(f.choices or GRID, MOST_LEVELS if f.levels else GRID) for f in factors])
     x = np.repeat(through, len(shares), axis=0)
     for name, factor, column in zip(axes, factors, shares.T, strict=True):
         x[:, region.columns[name].start] = factor.snap(column)
@@ -207,5 +207,5 @@ def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
 def _in_words(share: float, level: float, box: Box) -> str:
     return (
         f"The specifications hold with a chance of {level:.0%} or more in {percent(share)} of the region. "
-        f"The largest box found within that takes {percent(box.share)} of the region."
+        f"The largest safe window found, a range for each factor, covers {percent(box.share)}."
     )

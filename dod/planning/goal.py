@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 SEARCH_TIMES = 25  # enough to compare recipes
 FINE_TIMES = 101  # for what is reported
-MOST_VALUES = 2_000_000  # of curves held at once, for each response
+MOST_VALUES = 8_000_000  # of curves held at once; one response takes at most a quarter
 WORST = 1e100  # stands for an objective that is undefined, such as the log of 0
 
 
@@ -106,7 +106,7 @@ class Aim:
     ) -> Outcomes:
         stops = self.stops(times) if stops is None else stops
         whole = self.responses if times[stops[0]] < self.spec.time.end else self._read_whole
-        size, parts = draws.count * len(x) * len(times), []
+        size, parts = draws.count * len(x) * len(times) * max(len(self.responses), 4), []
         for some in np.array_split(x, 1 if draws.joint else min(len(x), 1 + size // MOST_VALUES)):
             curves = {
                 name: (draws.of if name in whole else draws.through)(

@@ -37,11 +37,14 @@ class LatestModel:
 
     def without(self, *run_ids: str) -> "Model":
         """A model of the other runs. It lasts while only these runs report."""
+        snapshot = self._ledger.snapshot()
+        measured = [run for run in snapshot.runs if run.data["time"]]
+        others = [run for run in measured if run.id not in run_ids]
+        if not others:
+            raise ConflictError("A forecast learns from the other runs, and none has measurements yet.")
         with self._fitting:
-            snapshot = self._ledger.snapshot()
-            others = [run for run in snapshot.runs if run.id not in run_ids and run.data["time"]]
-            if not others:
-                raise ConflictError("A forecast learns from the other runs, and none has measurements yet.")
+            if others == measured and self._fitted and self._fitted[0] == snapshot.data_revision:
+                self._fitted_without = (snapshot.spec, others), self._fitted[1]
             basis = snapshot.spec, others  # quick to compare: an unchanged run is the same object
             if self._fitted_without is None or self._fitted_without[0] != basis:
                 self._fitted_without = basis, _fit(*basis)

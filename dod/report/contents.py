@@ -24,6 +24,7 @@ from dod.report.recipe import recipe
 from dod.report.validation import validation
 from dod.report.window import window
 from dod.spec import Spec
+from dod.storage.disk import write_file
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -64,7 +65,7 @@ class Contents:
         return document(self.spec.name, f"Report of {date.today().isoformat()}", self.chapters, self.findings)
 
     def write(self, path: Path) -> Path:
-        path.write_text(self.html(), encoding="utf-8")
+        write_file(path, self.html().encode("utf-8"))
         return path
 
     def figures(self) -> dict[str, "go.Figure"]:

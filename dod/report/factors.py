@@ -29,8 +29,11 @@ def factor_axis(spec: Spec, name: str) -> style.Json:
     factor = spec.factors[name]
     if factor.categorical:
         return style.level_axis(name, factor.unit, factor.ordered_levels)
-    scale = {"type": "log", "tickformat": "~g"}
-    return style.axis(factor_label(spec, name), factor.unit, **(scale if factor.scale == "log" else {}))
+    axis = style.axis(factor_label(spec, name), factor.unit)
+    if factor.scale == "log":
+        low, high = factor.bounds  # Plotly's own ticks within a decade run into each other
+        axis |= {"type": "log", "tickformat": "~g"} | ({"dtick": 1} if 30 < high / low < 1e5 else {})
+    return axis
 
 
 def groups(spec: Spec, name: str, x: Array) -> list[tuple[str, str, Array]]:

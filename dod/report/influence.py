@@ -12,7 +12,7 @@ from dod.report.parts import Chart, Section
 from dod.report.validation import POOR
 
 MOST_FACTORS = 8
-WORTH_NAMING = 0.05
+WORTH_NAMING, WORTH_DRAWING = 0.05, 0.01
 GUIDE = (
     "A factor's share is how much of the variation between conditions it has a part in (its total Sobol "
     "index). Factors that act together are each given that part, so shares can add up to more than 100%."
@@ -26,18 +26,21 @@ def influence(model: Model, name: str) -> list[Section]:
     times = np.linspace(max(response.samples.time.min(), 0), response.samples.end, 41)
     found = sensitivity(spec, replace(model, responses={name: response}), times).responses[name]
     ranked = dict(sorted(found.items(), key=lambda item: -item[1].overall)[:MOST_FACTORS])
+    drawn = {factor: one for factor, one in ranked.items() if max(one.total) >= WORTH_DRAWING} or ranked
+    idle = [factor for factor, one in found.items() if max(one.total) < WORTH_DRAWING and factor not in drawn]
     caveat = " Constraints tie factors together, so the shares are approximate." * bool(spec.constraints)
     return [
         Section(
             title=title,
             findings=[_in_words(model, name, ranked)],
             guide=GUIDE + caveat,
-            charts=[_over_time(model, ranked, times), _overall(ranked)],
+            charts=[_over_time(model, drawn, times), _overall(drawn)],
         ),
         Section(
             title=f"What each factor does to {name}",
-            guide="The predicted curve at several settings of one factor, averaged over the others.",
-            charts=[_effect(model, name, f, one, times) for f, one in ranked.items() if one.effect],
+            guide="The predicted curve at several settings of one factor, averaged over the others."
+            + f" Too weak to show: {words.listed(idle)}." * bool(idle),
+            charts=[_effect(model, name, f, one, times) for f, one in drawn.items() if one.effect],
         ),
     ]
 
@@ -56,7 +59,7 @@ def _overall(ranked: dict[str, Influence]) -> Chart:
     shares = [found.overall for found in ranked.values()]
     bars = {"type": "bar", "orientation": "h", "x": shares, "y": list(range(len(shares))), "width": 0.5}
     bars |= {"marker": {"color": style.COLOURS[: len(shares)]}, "hovertemplate": "%{x}<extra></extra>"}
-    y = style.level_axis("factor", "", list(ranked)) | {"range": [len(shares) - 0.5, -0.5]}
+    y = style.level_axis("factor", "", list(ranked), 28) | {"range": [len(shares) - 0.5, -0.5]}
     return style.chart("Shares over the whole batch", [bars], _share_axis(), y)
 
 
@@ -67,7 +70,8 @@ def _share_axis() -> style.Json:
 def _effect(model: Model, name: str, factor: str, found: Influence, times: np.ndarray) -> Chart:
     described, curves = model.spec.factors[factor], np.array(found.effect)
     colours = style.COLOURS if described.categorical else style.ramp(min(len(curves), len(style.RAMP)))
-    order = np.argsort(-curves.mean(axis=1)) if described.categorical else np.arange(len(curves))
+    too_many = described.categorical and len(curves) > len(colours)
+    order = np.argsort(-curves.mean(axis=1)) if too_many else np.arange(len(curves))
     shown = order[np.linspace(0, len(curves) - 1, min(len(curves), len(colours))).round().astype(int)]
     settings = [setting[0] if isinstance(setting, list) else setting for setting in found.settings]
     traces = [
@@ -75,9 +79,8 @@ def _effect(model: Model, name: str, factor: str, found: Influence, times: np.nd
         for at, colour in zip(shown, colours, strict=False)
     ]
     note = "held constant" if described.profile else ""
-    note += f"{len(shown)} of {len(curves)} levels, from the highest curve to the lowest" * (
-        len(shown) < len(curves)
-    )
+    if len(shown) < len(curves):
+        note = f"{len(shown)} of {len(curves)} levels" + ", from the highest curve to the lowest" * too_many
     y = style.value_axis(name, model.spec.responses[name].unit, model.responses[name].samples.value)
     title = f"{name} by {words.label(factor, described.unit)}"
     return style.chart(title, traces, style.time_axis(model.spec), y, note=note)

@@ -79,4 +79,6 @@ def _curves(spec: Spec, runs: list[Run], name: str, colour: str | None) -> Chart
     key = words.label(factors.factor_label(spec, colour), spec.factors[colour].unit)
     note = f"{len(shown)} of " * (len(shown) < len(runs)) + f"{words.counted(len(runs), 'run')}, by {key}"
     y = style.value_axis(name, spec.responses[name].unit, values)
-    return style.chart(name, traces, style.time_axis(spec), y, note=note)
+    chart = style.chart(name, traces, style.time_axis(spec), y, note=note)
+    chart.layout["legend"]["itemsizing"] = "constant"  # the lines are too thin to show their colour there
+    return chart

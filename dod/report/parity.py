@@ -8,6 +8,7 @@ from dod.comparison.result import Comparison, Entry
 from dod.report import style, words
 from dod.report.document import document
 from dod.report.parts import Chart, Section, Table
+from dod.storage.disk import write_file
 
 _MARKERS = {
     "training": ("#8fa9bf", "circle"),
@@ -37,7 +38,7 @@ def write_parity(result: Comparison, path: str | Path) -> None:
     """As one HTML file that needs no network."""
     about = f"From {words.listed(result.inputs)}"
     page = document(f"Models of {result.target}", about, {"": comparison(result)})
-    Path(path).write_text(page, encoding="utf-8")
+    write_file(Path(path), page.encode("utf-8"))
 
 
 def _tables(result: Comparison) -> list[Table]:

@@ -58,11 +58,10 @@ def _responses(spec: Spec, status: Status) -> Table:
             words.number(found.error, 2),
             words.number(found.cross_validated_error, 2),
             words.setting(found.noise, spec.responses[name].unit, 2),
-            " + ".join(choice.model for choice in found.candidates if choice.weight),
         ]
         for name, found in status.responses.items()
     ]
-    columns = ["Response", "Conditions", "Curve error", "Cross-validated", "Noise of a sample", "Model"]
+    columns = ["Response", "Conditions tried", "Curve error", "On runs left out", "Noise of a sample"]
     return Table(title="By response", columns=columns, rows=rows)
 
 

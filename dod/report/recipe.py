@@ -2,10 +2,11 @@
 
 from dod.models import Model
 from dod.planning.optimum import SURE
-from dod.records.decisions import Best, percent
+from dod.records.decisions import Best, Recipe, percent
 from dod.report import factors, style, words
 from dod.report.parts import Chart, Fact, Section, Table
 from dod.report.profiler import predicted
+from dod.spec import Spec
 
 MOST_CHARTS = 6
 
@@ -14,23 +15,25 @@ def recipe(model: Model, best: Best) -> list[Section]:
     spec, x = model.spec, model.spec.region.encode([best.conditions])
     facts = [
         Fact(
-            label=text,
+            label=words.formula(text),
             value=words.number(e.value),
             note=f"95%: {words.number(e.lower)} to {words.number(e.upper)}",
         )
         for text, e in best.objectives.items()
     ]
     facts += [
-        Fact(label=text, value=percent(chance), note="chance that it holds", share=chance)
+        Fact(label=words.formula(text), value=percent(chance), note="chance that it holds", share=chance)
         for text, chance in best.limits.items()
     ]
-    rows = [[name, words.setting(value, spec.factors[name].unit)] for name, value in best.conditions.items()]
+    rows = [
+        [name, words.setting(value, spec.factors[name].unit, 6)] for name, value in best.conditions.items()
+    ]
     rows.append(["stop at", words.setting(best.end_time, spec.time.unit)])
     formulas = " ".join([*best.objectives, *best.limits])
     shown = sorted(model.responses, key=lambda name: name not in formulas)[:MOST_CHARTS]
     section = Section(
         title="Best recipe",
-        findings=[_in_words(model, best)],
+        findings=[_in_words(spec, best)],
         guide=best.message if best.chance < SURE else "This is a prediction: confirm it with a run.",
         facts=facts,
         charts=[
@@ -39,24 +42,27 @@ def recipe(model: Model, best: Best) -> list[Section]:
         ],
         tables=[Table(title="Settings", columns=["Factor", "Setting"], rows=rows)],
     )
-    return [section, _trade_off(model, best)] if len(best.objectives) > 1 else [section]
+    return [section, _trade_off(spec, best)] if len(best.objectives) > 1 else [section]
 
 
-def _in_words(model: Model, best: Best) -> str:
-    spec = model.spec
-    text = f"The best recipe is {words.conditions(spec, best.conditions)}"
-    if best.end_time < spec.time.end:
-        text += f", stopped at {words.setting(best.end_time, spec.time.unit, 3)}"
-    outcomes = [f"{formula} = {words.number(found.value)}" for formula, found in best.objectives.items()]
-    text += f". Expect {words.listed(outcomes)}." if outcomes else "."
+def _in_words(spec: Spec, best: Best) -> str:
+    kind = "most even compromise" if len(best.pareto) > 1 else "best recipe"
+    text = f"The {kind} is {_settings(spec, best)}."
+    outcomes = [f"{words.formula(name)} = {words.number(e.value)}" for name, e in best.objectives.items()]
+    text += f" Expect {words.listed(outcomes)}." if outcomes else ""
     return f"{text} The chance that all limits hold is {percent(best.chance)}." if best.limits else text
 
 
-def _trade_off(model: Model, best: Best) -> Section:
+def _settings(spec: Spec, found: Recipe) -> str:
+    early = f", stopped at {words.setting(found.end_time, spec.time.unit, 3)}"
+    return words.conditions(spec, found.conditions) + (early if found.end_time < spec.time.end else "")
+
+
+def _trade_off(spec: Spec, best: Best) -> Section:
     first, *others = best.objectives
     front = sorted(best.pareto, key=lambda found: found.objectives[first].value)
     values = {text: [found.objectives[text].value for found in front] for text in best.objectives}
-    recipes = [words.conditions(model.spec, found.conditions) for found in front]
+    recipes = [_settings(spec, found) for found in front]
 
     def against(other: str) -> Chart:
         chosen = style.points(
@@ -64,10 +70,11 @@ def _trade_off(model: Model, best: Best) -> Section:
         )
         chosen["marker"] |= {"symbol": "diamond", "size": 13}
         traces = [
-            style.labelled(style.points(values[first], values[other], style.BLUE, "front"), recipes),
+            style.labelled(style.points(values[first], values[other], style.BLUE, "compromises"), recipes),
             chosen,
         ]
-        return style.chart(f"{other} against {first}", traces, style.axis(first), style.axis(other))
+        across, up = words.formula(first), words.formula(other)
+        return style.chart(f"{up} against {across}", traces, style.axis(across), style.axis(up))
 
     rows = [
         [*(words.number(column[at]) for column in values.values()), text] for at, text in enumerate(recipes)
@@ -76,5 +83,5 @@ def _trade_off(model: Model, best: Best) -> Section:
         title="The trade-off",
         guide="None of these recipes is beaten on every objective at once.",
         charts=[against(other) for other in others],
-        tables=[Table(title="The Pareto front", columns=[*values, "Recipe"], rows=rows)],
+        tables=[Table(title="The compromises", columns=[*map(words.formula, values), "Recipe"], rows=rows)],
     )

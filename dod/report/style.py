@@ -37,8 +37,8 @@ _AXIS = {
 }
 
 
-def chart(title: str, traces: Iterable[Json], x: Json, y: Json, legend: str = "", **about: Any) -> Chart:
-    """Traces that have a name appear in the legend, whose title is `legend`."""
+def chart(title: str, traces: Iterable[Json], x: Json, y: Json, **about: Any) -> Chart:
+    """Traces that have a name appear in the legend."""
     data = [{"type": "scatter", **trace} for trace in traces]
     for trace in data:
         trace["showlegend"] = "name" in trace
@@ -49,7 +49,8 @@ def chart(title: str, traces: Iterable[Json], x: Json, y: Json, legend: str = ""
         "font": {"family": FONT, "size": 12, "color": GREY},
         "margin": {"l": 56, "r": 14, "t": 10, "b": 44},
         "showlegend": any(trace["showlegend"] for trace in data),
-        "legend": above | {"title": {"text": short(legend)}, "font": {"size": 11}},
+        "legend": above | {"font": {"size": 11}},
+        "modebar": {"orientation": "v"},  # along the top, it would cover the legend
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "bordercolor": FAINT, "font": {"color": INK}, "namelength": -1},
         "paper_bgcolor": "white",
@@ -80,11 +81,11 @@ def value_axis(name: str, unit: str | None, values: Array, span: Array | None = 
     return described
 
 
-def level_axis(name: str, unit: str, levels: Sequence[Any]) -> Json:
+def level_axis(name: str, unit: str, levels: Sequence[Any], longest: int = 16) -> Json:
     """Levels stand at 0, 1, 2..."""
     ticks: Json = {
         "tickvals": list(range(len(levels))),
-        "ticktext": [short(str(level), 16) for level in levels],
+        "ticktext": [short(str(level), longest) for level in levels],
     }
     ticks["showticklabels"] = len(levels) <= MOST_TICKS
     return axis(name, unit, range=[-0.5, len(levels) - 0.5], showgrid=False, **ticks)

@@ -21,7 +21,8 @@ POOR = 0.6  # a cross-validated curve error at which the model explains little
 SUSPECT = 4  # times the typical miss
 GUIDE = (
     "Each set of conditions is left out in turn and predicted from the rest. Points on the diagonal are "
-    "perfect. A run that is missed by far may be faulty, or may just lie where no other run is near."
+    "perfect. A run that is missed by far may be faulty, or may just lie where no other run is near. "
+    "A run's miss is on the scale of the curve error, but includes the noise of its samples."
 )
 
 
@@ -48,7 +49,7 @@ def validation(model: Model, runs: Sequence[Run], name: str) -> list[Section]:
         for m in misses[:MOST_LISTED]
     ]
     table = Table(
-        title="The runs missed most", columns=["Run", "Curve error", "Conditions"], rows=rows, of_runs=True
+        title="The runs missed most", columns=["Run", "Miss", "Conditions"], rows=rows, of_runs=True
     )
     examples = [
         _example(model, name, "A typical run", typical),
@@ -106,7 +107,7 @@ def _example(model: Model, name: str, title: str, miss: _Miss) -> Chart:
         style.points(*miss.run.curve(name), style.INK, "measured"),
     ]
     y = style.value_axis(name, model.spec.responses[name].unit, model.responses[name].samples.value)
-    note = f"curve error {words.number(miss.size, 2)}"
+    note = f"missed by {words.number(miss.size, 2)}"
     return style.chart(
         f"{title}: {miss.run.id}", traces, style.time_axis(model.spec), y, note=note, run=miss.run.id
     )

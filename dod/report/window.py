@@ -11,72 +11,77 @@ from dod.report import factors, style, words
 from dod.report.parts import Chart, Section, Table
 from dod.spec import Spec
 
-SHADES = [[0, "#e9edf1"], [0.5, "#a9d0e8"], [1, "#1f6fa8"]]
-GUIDE = (
-    "Darker means a better chance that a new batch meets every specification. Inside the safe window, "
-    "settings may be combined freely"
+SHADING = {
+    "type": "heatmap",
+    "zmin": 0,
+    "zmax": 1,
+    "colorscale": [[0, "#e9edf1"], [0.5, "#a9d0e8"], [1, "#1f6fa8"]],
+    "colorbar": {"tickformat": ".0%", "thickness": 10, "outlinewidth": 0},
+    "hoverongaps": False,
+    "hovertemplate": "%{text}: %{z:.0%}<extra></extra>",
+}
+GUIDE = "Darker means a better chance that a new batch meets every specification."
+BOXED = (
+    " Within the safe window, settings may be combined freely. It allows for all that the other factors may "
+    "do there, so it can be smaller than the dark area."
 )
-CONSTRAINED = " as long as they meet the study's constraints, which also rule out the white cells"
+CONSTRAINED = " The study's constraints still apply, and rule out the white cells."
 
 
 def window(spec: Spec, space: DesignSpace) -> Section:
     x, chances = spec.region.encode(space.conditions), np.array(space.probability)
-    places = [factors.positions(spec, name, x) for name in space.axes]
     end = space.box.end_time if space.box else spec.time.end
     stop = int(np.abs(np.array(space.times) - end).argmin())
     middle = spec.region.encode([space.box.centre]) if space.box else x[[chances[:, stop].argmax()]]
     centre = int(np.abs(x - middle).sum(axis=1).argmin())
-    charts = [_by_time(spec, space, space.conditions[centre], chances[centre])]
-    if space.axes:
-        charts.insert(0, _map(spec, space, places, chances, stop, centre))
-    findings = [f"Specifications: {'; '.join(space.specifications)}. {space.message}"]
-    guide = f"{GUIDE}{CONSTRAINED if spec.constraints else ''}."
-    tables = [_ranges(spec, space.box)] if space.box else []
-    return Section(title="Design space", findings=findings, guide=guide, charts=charts, tables=tables)
+    maps = [_map(spec, space, stop, space.conditions[centre])] if space.axes else []
+    return Section(
+        title="Design space",
+        findings=[f"Specifications: {words.formula('; '.join(space.specifications))}. {space.message}"],
+        guide=GUIDE * len(maps) + BOXED * bool(space.box) + CONSTRAINED * bool(spec.constraints),
+        charts=[*maps, _by_time(spec, space, space.conditions[centre], chances[centre])],
+        tables=[_ranges(spec, space.box)] if space.box else [],
+    )
 
 
-def _map(
-    spec: Spec, space: DesignSpace, places: list[Array], chances: Array, stop: int, centre: int
-) -> Chart:
+def _map(spec: Spec, space: DesignSpace, stop: int, through: dict[str, Any]) -> Chart:
     """Over two factors at the time of stopping, or else over the one factor and time."""
-    rows, row = np.unique(places[-1], return_inverse=True)
-    held = {name: value for name, value in space.conditions[centre].items() if name not in space.axes}
-    notes = [words.conditions(spec, held)] if held else []
+    points, chances = spec.region.encode(space.conditions), np.array(space.probability)
+    places = [factors.positions(spec, name, points) for name in space.axes]
+    texts = [words.conditions(spec, {name: point[name] for name in space.axes}) for point in space.conditions]
+    notes = [words.conditions(spec, {name: through[name] for name in through if name not in space.axes})]
     if len(places) == 2:
-        columns, column = np.unique(places[0], return_inverse=True)
-        grid = np.full((len(rows), len(columns)), np.nan)
-        grid[row, column] = chances[:, stop]
-        x = factors.factor_axis(spec, space.axes[0])
+        traces, x = (
+            [_cells(places[0], places[1], chances[:, stop], texts)],
+            factors.factor_axis(spec, space.axes[0]),
+        )
+        traces += [_outline(spec, space.axes, space.box)] if space.box else []
         notes.append(f"stopped at {words.setting(space.times[stop], spec.time.unit, 3)}")
     else:
-        columns, grid = np.array(space.times), chances[places[0].argsort()]
+        times, settings = np.meshgrid(space.times, places[0])
+        texts = [f"{text}, stopped at {words.number(time)}" for text in texts for time in space.times]
+        traces = [_cells(times.ravel(), settings.ravel(), chances.ravel(), texts)]
         x = style.axis("time of stopping", spec.time.unit)
-    cells = {"x": style.plain(columns), "y": style.plain(rows), "z": style.plain(grid)}
-    key = {
-        "tickformat": ".0%",
-        "thickness": 10,
-        "outlinewidth": 0,
-        "title": {"text": "chance", "side": "right"},
-    }
-    shading = {
-        "type": "heatmap",
-        "zmin": 0,
-        "zmax": 1,
-        "colorscale": SHADES,
-        "colorbar": key,
-        "hoverongaps": False,
-    }
-    traces = [cells | shading | {"hovertemplate": "%{x}, %{y}: %{z:.0%}<extra></extra>"}]
-    if space.box and len(places) == 2:
-        spans = list(product(*(_spans(spec, name, space.box) for name in space.axes)))
-        across = style.joined(np.array(span)[[0, 1, 1, 0, 0]] for span, _ in spans)
-        up = style.joined(np.array(span)[[0, 0, 1, 1, 0]] for _, span in spans)
-        traces.append(style.silent(style.line(across, up, "#e69f00", "safe window", width=3)))
-    y = factors.factor_axis(spec, space.axes[-1])
-    bare = {"showgrid": False}
-    return style.chart(
-        "Chance of meeting the specifications", traces, x | bare, y | bare, note=", ".join(notes)
-    )
+    y, bare = factors.factor_axis(spec, space.axes[-1]), {"showgrid": False}
+    note = ", ".join(filter(None, notes))
+    return style.chart("Chance of meeting the specifications", traces, x | bare, y | bare, note=note)
+
+
+def _cells(across: Array, up: Array, chances: Array, texts: list[str]) -> style.Json:
+    """From one of each for every cell that is not empty."""
+    (columns, column), (rows, row) = (np.unique(places, return_inverse=True) for places in (across, up))
+    grid = np.full((len(rows), len(columns)), np.nan)
+    labels = np.full(grid.shape, "", object)
+    grid[row, column], labels[row, column] = chances, [words.escaped(text) for text in texts]
+    x, y, z = map(style.plain, (columns, rows, grid))
+    return SHADING | {"x": x, "y": y, "z": z, "text": labels.tolist()}
+
+
+def _outline(spec: Spec, axes: list[str], box: Box) -> style.Json:
+    spans = list(product(*(_spans(spec, name, box) for name in axes)))
+    across = style.joined(np.array(span)[[0, 1, 1, 0, 0]] for span, _ in spans)
+    up = style.joined(np.array(span)[[0, 0, 1, 1, 0]] for _, span in spans)
+    return style.silent(style.line(across, up, "#e69f00", "safe window", width=3))
 
 
 def _spans(spec: Spec, name: str, box: Box) -> list[tuple[float, float]]:
@@ -103,7 +108,7 @@ def _ranges(spec: Spec, box: Box) -> Table:
     rows = []
     for name, (low, high) in box.ranges.items():
         factor = spec.factors.get(name) or spec.factors[name.rpartition("_")[0]]  # a knot is `feed_2`
-        rows.append([name, f"{words.number(low, 4)} to {words.setting(high, factor.unit)}"])
-    rows += [[name, ", ".join(map(str, levels))] for name, levels in box.levels.items()]
+        rows.append([name, f"{words.number(low, 6)} to {words.setting(high, factor.unit, 6)}"])
+    rows += [[name, "; ".join(map(str, levels))] for name, levels in box.levels.items()]
     rows.append(["stop at", words.setting(box.end_time, spec.time.unit)])
     return Table(title="The safe window", columns=["Factor", "Keep within"], rows=rows)

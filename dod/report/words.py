@@ -18,7 +18,7 @@ def escaped(text: str) -> str:
 def number(value: float | None, digits: int = 3) -> str:
     if value is None or not math.isfinite(value):
         return "–"
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
+    return f"{value:,.0f}" if min(10**digits - 0.5, 1e5) <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -47,6 +47,11 @@ def setting(value: Any, unit: str = "", digits: int = 4) -> str:
         else number(value, digits)
     )
     return f"{text} {SYMBOLS.get(unit, unit)}".rstrip()
+
+
+def formula(text: str) -> str:
+    """Without the quotes that only a parser needs."""
+    return "`".join(part.replace("`", "") for part in text.split("``"))
 
 
 def conditions(spec: Spec, settings: Mapping[str, Any]) -> str:

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import settle
 from dod import Study
+from dod.kinetics.sweeps.cube import Sweep
+from dod.records.calibration import Calibration, Constant, ResponseFit
 from dod_api.demo import serving
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "coupling.csv"
@@ -102,6 +104,11 @@ def test_from_two_tables_to_a_recipe(page, visit, studies, tmp_path):
     expect(page.get_by_role("region", name="The safe window")).to_contain_text("catalyst")
     press(page, "Save as the study's goal")
     assert study.spec.goal.maximize == ["product(8)"]
+    press(page, "Plan a run of this recipe")
+    assert study.runs()[-1].conditions == study.best().conditions
+    page.get_by_label("Feature").select_option("free")
+    press(page, "Add")
+    expect(page.get_by_label("Maximise")).to_have_value("product(8)\nproduct(time)")
 
 
 @pytest.mark.parametrize(
@@ -197,6 +204,46 @@ def test_the_downloaded_report_draws_every_chart_from_a_file(page, visit, odd, t
     settle(page)
     expect(page.locator("h1")).to_have_text(odd.spec.name)
     assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() > 20
+
+
+def test_on_paper_a_chart_is_scaled_to_its_frame_and_not_cut_off(page, visit, odd):
+    visit(f"studies/{odd.spec.name}/overview")
+    page.emulate_media(media="print")
+    frame, last_tick = page.locator(".plot").first.evaluate(
+        """(plot) => {
+          plot.style.width = "300px";  // measured at once: a printer does not wait for a new drawing
+          return [plot, plot.querySelector(".xtick:last-child")].map((e) => e.getBoundingClientRect().right);
+        }"""
+    )
+    page.emulate_media(media="null")
+    assert frame - 40 < last_tick < frame
+
+
+def test_a_sheet_of_many_responses_leaves_room_to_write(page, visit, studies):
+    names = [f"impurity {number}" for number in range(15)]
+    spec = {"name": "wide", "time": {"end": 1}, "factors": {"a": {"low": 0, "high": 1}}, "responses": names}
+    Study.create(spec, studies / "wide").ask(1)
+    visit("studies/wide/sheet")
+    heads = page.locator("th", has_text="impurity")
+    assert heads.all_inner_texts() == names
+    assert min(heads.evaluate_all("(cells) => cells.map((cell) => cell.clientWidth)")) > 100
+
+
+def test_the_results_of_a_sweep_and_a_calibration_are_shown(page, visit):
+    constant = Constant(value=0.5, lower=2e-9, upper=3e7, determined=False, meaning="A -> B")
+    fit = ResponseFit(samples=40, rmse=0.01, r2=None, systematic=True)
+    results = {
+        "sweep": Sweep(path=Path("cube.zarr"), runs=3, times=5, outputs=["A"], status={"ok": 3}),
+        "calibrate": Calibration(constants={"k1": constant}, inseparable=[], responses={"B": fit}, notes=[]),
+    }
+    job = {"state": "done", "submitted": "2025-01-01T00:00:00Z", "request": {"study": "s"}, "files": []}
+    for kind, said in (("sweep", "1 curve a run, at 5 times"), ("calibrate", "2.00e-9 to 3.00e+7")):
+        reply = job | {"id": kind, "kind": kind, "result": results[kind].model_dump(mode="json")}
+        page.route(f"**/v1/jobs/{kind}", lambda route, _, reply=reply: route.fulfill(json=reply))
+        visit(f"jobs/{kind}")
+        expect(page.locator("main")).to_contain_text(said)
+    expect(page.get_by_role("region", name="How well they fit")).to_contain_text("may be incomplete")
+    page.unroute_all()
 
 
 def test_jobs_can_be_cancelled_and_their_results_read(page, visit, page_url):

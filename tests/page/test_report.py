@@ -14,6 +14,7 @@ from dod.report import words
 from dod.report.components import components
 from dod.report.influence import influence
 from dod.report.profiler import profile
+from dod.report.recipe import recipe
 from dod.report.validation import validation
 from dod.report.window import window
 from dod_api.cli import app
@@ -82,6 +83,20 @@ def test_the_map_shows_where_the_limit_holds(odd):
     assert max(filter(None, named(chart, "safe window")["x"])) == pytest.approx(39.5, abs=1.5)
     over_time = window(odd.spec, odd.design_space(axes=["温度"])).charts[0]
     assert np.array(over_time.data[0]["z"])[[0, -1], -1].tolist() == [1, 0]
+
+
+def test_the_map_has_a_named_cell_for_every_level_of_a_long_list(tmp_path):
+    levels = [f"solvent {number}" for number in range(25)]
+    study = study_of(tmp_path, {"a": UNIT, "b": {"levels": levels}}, lambda a, b: {"y": a * TIMES}, 8)
+    cells = window(study.spec, study.design_space("y(1) <= 0.5")).charts[0].data[0]
+    assert [row[0] for row in cells["text"]] == [f"a 0, b {level}" for level in levels]
+
+
+def test_compromises_that_differ_in_when_they_stop_say_so(tmp_path):
+    study = study_of(tmp_path, {"a": {"levels": [1, 2]}}, lambda a: {"y": a * TIMES}, 2)
+    best = study.best({"maximize": "y(time)", "minimize": "time"})
+    recipes = [row[-1] for row in recipe(study.model(), best)[1].tables[0].rows]
+    assert len(set(recipes)) == len(recipes) > 4
 
 
 def test_components_recover_the_one_way_in_which_curves_differ(tmp_path):

@@ -45,6 +45,8 @@ function draw(plot) {
   if (!width) return;
   const isNew = !plot.data;
   const drawn = Plotly.react(plot, data, { ...layout, width, height }, CONFIG);
+  // Paper is laid out too late to draw again, so there the picture is scaled instead.
+  for (const svg of plot.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
   if (isNew)
     plot.on("plotly_click", ({ points }) =>
       plot.dispatchEvent(new CustomEvent("pick", { detail: points[0].customdata })),
@@ -77,4 +79,8 @@ export function drawEmbedded() {
   for (const plot of document.querySelectorAll(".plot")) {
     show(plot, JSON.parse(plot.nextElementSibling.textContent));
   }
+  addEventListener("beforeprint", () => {
+    for (const chapter of document.querySelectorAll("details")) chapter.open = true;
+    for (const plot of document.querySelectorAll(".plot:not(.js-plotly-plot)")) draw(plot);
+  });
 }

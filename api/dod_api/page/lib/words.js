@@ -5,14 +5,14 @@ const SYMBOLS = new Map([
   ["degF", "°F"],
 ]);
 
-export const number = (value, digits = 4) => String(Number(value.toPrecision(digits)));
+export const number = (value, digits = 6) => String(Number(value.toPrecision(digits)));
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const label = (name, unit) =>
   unit && !name.endsWith(` ${unit}`) ? `${name} (${SYMBOLS.get(unit) ?? unit})` : name;
 export const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 /** A number, a level or the knots of a profile. */
-export function setting(value, digits) {
-  if (Array.isArray(value)) return value.map((knot) => number(knot, digits)).join(" → ");
-  return typeof value === "number" ? number(value, digits) : String(value ?? "");
+export function setting(value) {
+  if (Array.isArray(value)) return value.map((knot) => number(knot)).join(" → ");
+  return typeof value === "number" ? number(value) : String(value ?? "");
 }

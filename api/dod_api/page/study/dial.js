@@ -42,7 +42,7 @@ export function slider(described, changed, above = null) {
       )
     : numeric(null, exact);
   function show(value) {
-    box.value = levels.length ? scale.notch(value) : number(value, 6);
+    box.value = levels.length ? scale.notch(value) : number(value);
     range.ariaValueText = String(value);
   }
   function set(value) {

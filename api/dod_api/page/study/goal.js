@@ -11,7 +11,7 @@ const WISHES = [
 ];
 const FEATURES = [
   ["end", "the final value of"],
-  ["free", "the value when stopped of"],
+  ["free", "the value, when best stopped, of"],
   ["max", "the peak of"],
   ["min", "the lowest value of"],
   ["mean", "the average of"],
@@ -39,7 +39,7 @@ export function goalEditor(spec, goal) {
     ),
     h(
       "p.guide",
-      "One formula a line. A response's name alone lets dod choose when to stop the batch. Also known: max, min, mean, integral, slope, time_to and time_of_max.",
+      "One formula a line. A number in brackets is a time; write the word time there to let dod choose when to stop the batch. Also known: max, min, mean, integral, slope, time_to and time_of_max.",
     ),
   ];
   function read() {
@@ -59,7 +59,7 @@ function builder(spec, boxes) {
     if (!limit.hidden && limit.value === "") return limit.focus();
     const name = quoted(response.value);
     const formula =
-      { end: `${name}(${spec.time.end})`, free: name }[feature.value] ?? `${feature.value}(${name})`;
+      { end: `${name}(${spec.time.end})`, free: `${name}(time)` }[feature.value] ?? `${feature.value}(${name})`;
     const box = boxes[wish.value] ?? boxes.subject_to;
     box.value = [...linesIn(box), limit.hidden ? formula : `${formula} ${wish.value} ${limit.value}`].join(
       "\n",

@@ -1,6 +1,6 @@
 // Say what is wanted, and get the best recipe and the safe operating window.
 
-import { change, get } from "../lib/api.js";
+import { change, compute, get } from "../lib/api.js";
 import { fill, h, notice } from "../lib/dom.js";
 import { field, numberIn, numeric, select } from "../lib/fields.js";
 import { action, form, loading } from "../lib/waiting.js";
@@ -13,7 +13,10 @@ export function recipe(study) {
   function find() {
     const goal = (study.memory.goal = editor.read());
     if (!goal) throw new Error("Say what you want first: choose it above, and press Add.");
-    const best = loading("Searching for the best recipe", () => study.computed("best", { goal }));
+    const best = loading("Searching for the best recipe", async () => [
+      await study.computed("best", { goal }),
+      confirming(study, goal),
+    ]);
     fill(results, best.element, goal.subject_to.length > 0 && designSpace(study, goal.subject_to));
   }
   async function keep() {
@@ -37,6 +40,16 @@ export function recipe(study) {
   return [h("div.card", h("h2", "What do you want from a batch?"), asking, outcome), results];
 }
 
+function confirming(study, goal) {
+  const outcome = h("div");
+  async function plan() {
+    const { conditions } = await compute(study.path("best"), { goal });
+    const { runs } = await change(study.path("proposals"), { count: 1, pinned: conditions });
+    return notice(study.runLink(`Run ${runs[0].id}`, runs[0].id), " is on the list of runs to do.");
+  }
+  return [h("div.row.below", action("Plan a run of this recipe", outcome, plan)), outcome];
+}
+
 function designSpace(study, specifications) {
   const scalars = Object.entries(study.spec.factors)
     .filter(([, factor]) => !factor.profile)
@@ -56,5 +69,5 @@ function designSpace(study, specifications) {
     });
   });
   const choices = scalars.length > 1 && axes.map(([name, choice]) => field(name, choice));
-  return [h("div.toolbar.above", choices, field("Required chance (%)", level)), map.element];
+  return [h("div.toolbar", choices, field("Required chance (%)", level)), map.element];
 }

@@ -47,7 +47,7 @@ export function run(study, id) {
 function conditions(spec, run) {
   const row = (name, settings) => [
     name,
-    ...Object.keys(spec.factors).map((factor) => setting(settings[factor], 6)),
+    ...Object.keys(spec.factors).map((factor) => setting(settings[factor])),
   ];
   const achieved = Object.keys(run.achieved).length ? [row("achieved", run.achieved)] : [];
   return table("Conditions", ["As", ...factorColumns(spec)], [row("requested", run.conditions), ...achieved]);
@@ -63,13 +63,13 @@ function readings(study, run, reload) {
     return h("p.guide", "Export the runs to see all of these readings.");
   const order = [...times.keys()].sort((a, b) => times[a] - times[b]);
   const cell = (name, row) =>
-    setting(run.data[name]?.[row], 6) || numeric(null, { ariaLabel: `${name} at ${times[row]}` });
+    setting(run.data[name]?.[row]) || numeric(null, { ariaLabel: `${name} at ${times[row]}` });
   const cells = names.map((name) => times.map((_, row) => cell(name, row)));
   const columns = [label("time", time.unit), ...names.map((name) => label(name, responses[name].unit))];
   const grid = table(
     "Readings",
     columns,
-    order.map((row) => [setting(times[row], 6), ...cells.map((column) => column[row])]),
+    order.map((row) => [setting(times[row]), ...cells.map((column) => column[row])]),
   );
   if (!isOpen(run) && !grid.querySelector("input")) return grid;
 

@@ -74,8 +74,9 @@ function asking(study, reload) {
       `${counted(runs.length, "run")} to do, listed below. Download the sheet, and fill it in as you go.`,
     );
   }
+  const aim = study.spec.goal ? "promise most for the study's goal" : "will teach it most";
   const content = [
-    h("p.guide", "dod picks the conditions that will teach it most, allowing for the runs still open."),
+    h("p.guide", `dod picks the conditions that ${aim}, allowing for the runs still open.`),
     h("div.fields", field("How many", count), field("Or one for each of these reactors", reactors)),
   ];
   return h("div.card", h("h2", "Next runs"), form(content, "Get runs", "Choosing runs", ask));

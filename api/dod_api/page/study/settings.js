@@ -1,8 +1,8 @@
 // Changing a study. Every run and measurement stays.
 
-import { change } from "../lib/api.js";
+import { change, download } from "../lib/api.js";
 import { h, notice } from "../lib/dom.js";
-import { form } from "../lib/waiting.js";
+import { action, form } from "../lib/waiting.js";
 import { specEditor } from "./spec.js";
 
 export function settings(study) {
@@ -11,5 +11,7 @@ export function settings(study) {
     await change(study.path(), editor.read(), "PUT");
     return notice("Saved. Every run and measurement is kept.");
   }
-  return h("div.narrow", form(editor.element, "Save changes", "Saving", save));
+  const outcome = h("div");
+  const backup = action("Download a backup", outcome, () => download(study.path("backup")));
+  return h("div.narrow", form(editor.element, "Save changes", "Saving", save, backup), outcome);
 }

@@ -5,7 +5,7 @@ import { asButton, empty, h, heading, table } from "../lib/dom.js";
 import { label, setting } from "../lib/words.js";
 import { factorColumns, isOpen } from "./runs.js";
 
-const DIGITS = 6;
+const [FEW_COLUMNS, MOST_COLUMNS] = [3, 7]; // of responses, in half a page's width and in the whole
 
 export async function sheet(study) {
   const runs = (await get(study.path("runs"))).runs.filter(isOpen);
@@ -16,7 +16,7 @@ export async function sheet(study) {
   return [
     heading(title, back, h("button.primary", { onclick: () => print() }, "Print")),
     h(
-      "div.sheet",
+      Object.keys(study.spec.responses).length > FEW_COLUMNS ? "div.sheet.wide" : "div.sheet",
       runs.map((run) => card(study.spec, run)),
     ),
   ];
@@ -27,7 +27,7 @@ function card(spec, run) {
   const names = factorColumns(spec);
   const settings = Object.keys(spec.factors).map((name, at) => [
     h("dt", names[at]),
-    h("dd", setting(run.conditions[name], DIGITS)),
+    h("dd", setting(run.conditions[name])),
   ]);
   const responses = Object.entries(spec.responses).map(([name, { unit }]) => label(name, unit));
   return h(
@@ -39,12 +39,21 @@ function card(spec, run) {
       ["Date", "Operator"].map((blank) => [h("dt", blank), h("dd.blank")]),
     ),
     run.setpoints && setpoints(spec, run.setpoints, time),
-    table(
-      "Samples",
-      [time, ...responses],
-      run.sample_times.map((at) => [setting(at, DIGITS), ...responses.map(() => "")]),
+    inGroups(responses).map((some) =>
+      table(
+        "Samples",
+        [time, ...some],
+        run.sample_times.map((at) => [setting(at), ...some.map(() => "")]),
+      ),
     ),
   );
+}
+
+/** Of even size, and each narrow enough to write in. */
+function inGroups(columns) {
+  const count = Math.ceil(columns.length / MOST_COLUMNS);
+  const size = Math.ceil(columns.length / count);
+  return Array.from({ length: count }, (_, at) => columns.slice(at * size, (at + 1) * size));
 }
 
 function setpoints(spec, { time, ...profiles }, timeLabel) {
@@ -53,7 +62,7 @@ function setpoints(spec, { time, ...profiles }, timeLabel) {
     return `${label(name, unit)}, ${profile === "steps" ? "held" : "ramped"}`;
   });
   const rows = time.map((at, row) =>
-    [at, ...Object.values(profiles).map((values) => values[row])].map((value) => setting(value, DIGITS)),
+    [at, ...Object.values(profiles).map((values) => values[row])].map((value) => setting(value)),
   );
   return table("Set points", [timeLabel, ...columns], rows);
 }

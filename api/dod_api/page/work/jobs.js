@@ -1,10 +1,10 @@
 // Long work: what is running, how far it is, and what came of it.
 
 import { change, download, get } from "../lib/api.js";
-import { badge, bullets, empty, h, heading, link, path, table } from "../lib/dom.js";
+import { badge, empty, go, h, heading, link, path, table } from "../lib/dom.js";
 import { sections } from "../lib/sections.js";
 import { action, live, loading } from "../lib/waiting.js";
-import { counted, moment, number } from "../lib/words.js";
+import { counted, moment } from "../lib/words.js";
 import { comparing } from "./submit.js";
 
 const KINDS = {
@@ -32,7 +32,7 @@ export function jobs() {
         moment(job.submitted),
         badge(job.state),
         progress(job),
-        cancelling(job, outcome, list),
+        ending(job, outcome, list),
       ];
       return table("Newest first", ["Job", "Submitted", "State", "Progress", "Change"], jobs.map(row));
     },
@@ -61,12 +61,17 @@ function progress(job) {
   return h("label", `${name}: ${done} of ${total}`, h("progress", { max: total, value: done }));
 }
 
-function cancelling(job, outcome, content) {
+function ending(job, outcome, content) {
   async function cancel() {
     await change(path("jobs", job.id, "cancel"));
     await content.reload();
   }
-  return unfinished(job) && action("Cancel", outcome, cancel);
+  async function remove() {
+    if (!confirm("Delete this job and its files?")) return;
+    await change(path("jobs", job.id), {}, "DELETE");
+    go("jobs");
+  }
+  return unfinished(job) ? action("Cancel", outcome, cancel) : action("Delete", outcome, remove);
 }
 
 export async function job(id) {
@@ -75,14 +80,14 @@ export async function job(id) {
   const fetch = async () => (unfinished(latest) ? (latest = await get(path("jobs", id))) : latest);
   const content = live("Loading", fetch, async (job) => {
     const files = job.files.map((name) =>
-      action(name, outcome, () => download(path("jobs", id, "files", name))),
+      action(`Download ${name}`, outcome, () => download(path("jobs", id, "files", name))),
     );
     return [
       h(
         "div.row",
         badge(job.state),
         h("span.guide", `Submitted ${moment(job.submitted)}`),
-        cancelling(job, outcome, content),
+        ending(job, outcome, content),
         files,
       ),
       job.state === "done"
@@ -100,25 +105,40 @@ export async function job(id) {
 async function result({ id, kind, request, result }) {
   if (kind === "compare") return sections(await get(path("jobs", id, "sections")));
   if (kind === "sensor") return sections(await get(path("sensors", request.name, "sections")));
-  if (kind === "sweep")
-    return table(
-      `${counted(result.runs, "run")} simulated`,
-      ["Outcome", "Runs"],
-      Object.entries(result.status),
-    );
-  if (kind !== "calibrate") return h("pre.card", JSON.stringify(result, null, 2));
-  const figure = (value) => (value === null ? "–" : number(value, 3));
-  const rows = Object.entries(result.constants).map(
-    ([name, { value, lower, upper, determined, meaning }]) => [
-      name,
-      figure(value),
-      `${figure(lower)} to ${figure(upper)}`,
-      determined ? "yes" : "no",
-      meaning,
-    ],
+  if (kind === "sweep") return swept(result);
+  if (kind === "calibrate") return calibrated(request.study, result);
+  return h("pre.card", JSON.stringify(result, null, 2));
+}
+
+function swept({ runs, times, outputs, status }) {
+  const holds = `${counted(outputs.length, "curve")} a run, at ${counted(times, "time")}`;
+  return h(
+    "section",
+    h("p.guide", `The cube holds ${holds}. Unzip it, and open it in Python with xarray.open_zarr.`),
+    table(`${counted(runs, "run")} simulated`, ["Outcome", "Runs"], Object.entries(status)),
   );
-  return [
-    table("Constants", ["Name", "Value", "95% interval", "Fixed by the data", "Meaning"], rows),
-    bullets(result.notes),
-  ];
+}
+
+function calibrated(study, { constants, responses, notes }) {
+  const figure = (value) => value?.toPrecision(3) ?? "–";
+  const found = Object.entries(constants).map(([name, { value, lower, upper, determined, meaning }]) => [
+    name,
+    meaning,
+    figure(value),
+    `${figure(lower)} to ${figure(upper)}`,
+    determined ? "yes" : "no",
+  ]);
+  const fits = Object.entries(responses).map(([name, { samples, rmse, systematic }]) => [
+    name,
+    samples,
+    figure(rmse),
+    systematic ? "yes: the scheme may be incomplete" : "no",
+  ]);
+  return h(
+    "section",
+    h("p", "Fitted to the runs of ", link(study, "studies", study), "."),
+    notes.map((note) => h("p.finding", note)),
+    table("Constants", ["Name", "Meaning", "Value", "95% interval", "Fixed by the data"], found),
+    table("How well they fit", ["Response", "Samples", "Typical miss", "More than noise"], fits),
+  );
 }
