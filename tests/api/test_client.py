@@ -120,6 +120,12 @@ def test_a_download_that_is_cut_leaves_the_earlier_file(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
 
 
+@pytest.mark.parametrize("url", ["", "http://", "ftp://localhost", "localhost:99999", "local host"])
+def test_a_misspelt_address_is_refused_before_any_call(url):
+    with pytest.raises(dod.InputError, match="not a server's address"):
+        Client(url)
+
+
 def test_it_gives_up_on_a_server_that_is_not_there():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

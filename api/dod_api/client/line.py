@@ -9,6 +9,7 @@ from urllib.parse import quote
 import httpx
 import pydantic_core
 import tenacity
+from pydantic import HttpUrl
 
 from dod.errors import DodError, InputError
 from dod.storage.disk import replacing, storage_errors
@@ -27,15 +28,12 @@ class ServerError(DodError, ConnectionError):
 
 class Line:
     def __init__(self, url: str, token: str | None, patience: float, options: Mapping[str, Any]) -> None:
-        try:
-            base = httpx.URL(url if "://" in url else f"http://{url}")
-        except httpx.InvalidURL as error:
-            raise InputError(f"{url!r} is not a server's address, such as http://localhost:8000.") from error
+        base = _address(url)
         proxied = not is_loopback(base.host)  # no proxy can reach our loopback
-        self.url = str(base)
+        self.url = str(base.copy_with(userinfo=b"")).removesuffix("/")
         self._http = httpx.Client(base_url=base, **{"timeout": SLOW, "trust_env": proxied, **options})
         if token:
-            self._http.headers["Authorization"] = f"Bearer {token}"
+            self._http.headers["Authorization"] = f"Bearer {token.strip()}"
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(httpx.TransportError)
             | tenacity.retry_if_result(lambda reply: reply.status_code in PASSING),
@@ -113,6 +111,14 @@ def encoded(body: Any) -> bytes:
         raise InputError(
             f"Only numbers, text, lists, dicts, arrays and DataFrames can be sent: {error}"
         ) from error
+
+
+def _address(url: str) -> httpx.URL:
+    """Checked now, since a call to a misspelt address would only be repeated."""
+    try:
+        return httpx.URL(str(HttpUrl(url if "://" in url else f"http://{url}")))
+    except ValueError as error:
+        raise InputError(f"{url!r} is not a server's address, such as http://localhost:8000.") from error
 
 
 def _not_dod(reply: httpx.Response) -> ServerError:

@@ -145,7 +145,7 @@ class RemoteStudy:
 
     def backup(self, folder: Location) -> Path:
         """`folder` is on this machine."""
-        if (Path(folder) / FILE).exists():
+        if (Path(folder) / FILE).resolve().exists():
             raise ConflictError(f"There is already a study in {folder}. Back up to a new folder.")
         return self._line.download(f"{self._path}/backup", Path(folder) / FILE).parent
 

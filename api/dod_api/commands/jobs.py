@@ -31,6 +31,8 @@ group = typer.Typer(
 )
 app.add_typer(group, name="jobs")
 
+FOLLOWING_PATIENCE = 60  # seconds without an answer, while we wait for a job
+
 JobId = Annotated[str, typer.Argument(metavar="ID")]
 Server = Annotated[
     str | None,
@@ -89,8 +91,7 @@ def resume(
     """Follow a job to its end, and run it here if nobody else does."""
     from dod_cluster.jobs.record import follow
 
-    jobs = _jobs(data, server)
-    job = jobs.get(job_id)
+    job = _jobs(data, server).get(job_id)
     with working(job.kind), ExitStack() as stack:
         if not server and not job.ended:
             from dod_cluster.host import hosted
@@ -98,7 +99,7 @@ def resume(
 
             link = stack.enter_context(hosted(scheduler, workers))
             stack.enter_context(Runner(_ledger(data), link, only=job_id).in_background())
-        job = follow(jobs.get, job_id)
+        job = follow(_jobs(data, server, patience=FOLLOWING_PATIENCE).get, job_id)
     _show(job, data, server, as_json)
     job.check_done()
 
@@ -141,10 +142,13 @@ def delete(
         say(f"Deleted job {job_id} ({jobs.delete(job_id).kind}).")
 
 
-def _jobs(data: Path, server: str | None, create: bool = False) -> "Jobs | RemoteJobs":
+def _jobs(data: Path, server: str | None, create: bool = False, patience: float = 1) -> "Jobs | RemoteJobs":
+    """Someone at a terminal wants to hear at once that a server is down."""
+    if not server:
+        return _ledger(data, create)
     from dod_api.client import Client
 
-    return Client(server).jobs if server else _ledger(data, create)
+    return Client(server, patience=patience).jobs
 
 
 def _ledger(data: Path, create: bool = False) -> "Jobs":

@@ -7,7 +7,7 @@ from dod.errors import NotFoundError
 from dod.storage.ledger import FILE
 from dod.study import Study
 
-MOST_OPEN = 64  # one for each reactor of a large lab; each keeps its fitted model in memory
+MOST_OPEN = 48  # one for each reactor of a large lab; each keeps its model and three open files
 
 
 def open_study(folder: Path) -> Study:
