@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from dod.errors import NotFoundError, StorageError
-from dod.storage.disk import flush, replacing, storage_errors  # noqa: F401
+from dod.storage.disk import replacing, storage_errors
 
 WAIT_SECONDS = 120  # for another process's write
 

@@ -12,16 +12,32 @@ table of its chunks, and a reader who expects a table of another length fails th
 import json
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, NamedTuple
 
+from dod.arrays import Array
 from dod.storage.disk import files_in, flush, replace_folder
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 INDEX = "zarr.json"
 EDITIONS = 1000  # then the numbers start again, to keep the shards' tables small
-CHUNK_NAMES = ("v2", "default")  # zarr's terms for 0.0 and c.0.0, which even and odd editions use
+CHUNK_NAMES: list[Literal["v2", "default"]] = ["v2", "default"]  # 0.0 in even editions, and c.0.0 in odd
+
+
+class Variable(NamedTuple):
+    dims: tuple[str, ...]
+    values: Array
+    attrs: dict[str, Any] | None = None
+
+
+class Contents(NamedTuple):
+    """The arguments of an `xarray.Dataset`."""
+
+    data_vars: dict[str, Variable]
+    coords: dict[str, Variable]
+    attrs: dict[str, Any]
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return self.data_vars | self.coords
 
 
 def attributes(path: Path) -> dict[str, Any]:
@@ -29,10 +45,10 @@ def attributes(path: Path) -> dict[str, Any]:
     return _index(path).get("attributes", {})
 
 
-def publish(dataset: "xr.Dataset", path: Path, draft: Path) -> None:
-    """Make `dataset` the edition in force, by way of the folder `draft`."""
+def publish(contents: Contents, path: Path, draft: Path) -> None:
+    """Make `contents` the edition in force, by way of the folder `draft`."""
     last = _edition(path)
-    _write(dataset, draft, last % EDITIONS + 1)
+    _write(contents, draft, last % EDITIONS + 1)
     if not last:
         return replace_folder(path, draft)
     for file in sorted(files_in(draft), key=lambda file: (file.name == INDEX, file.parent == draft)):
@@ -41,22 +57,30 @@ def publish(dataset: "xr.Dataset", path: Path, draft: Path) -> None:
         flush(file)
         file.replace(target)  # chunks first, and the index last
     for metadata in path.glob(f"*/{INDEX}"):
-        if metadata.parent.name not in dataset.variables:
+        if metadata.parent.name not in contents.variables:
             metadata.unlink()  # its chunks stay, for those who still read them
 
 
-def _write(dataset: "xr.Dataset", folder: Path, edition: int) -> None:
-    encoding = {}
-    for name, variable in dataset.variables.items():
-        first, *others = (max(1, length) for length in variable.shape)
-        encoding[name] = {
-            "chunks": (first, *others),
-            "shards": (first * edition, *others),
-            "chunk_key_encoding": {"name": CHUNK_NAMES[edition % 2], "separator": "."},
-        }
+def _write(contents: Contents, folder: Path, edition: int) -> None:
+    """With zarr alone, since the first use of xarray would add most of a second to every command."""
+    import zarr
+
+    group = zarr.create_group(folder, attributes=contents.attrs | {"coordinates": " ".join(contents.coords)})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* specification")  # it has neither the index nor NumPy's text yet
-        dataset.to_zarr(folder, zarr_format=3, consolidated=True, encoding=encoding, write_empty_chunks=True)
+        for name, variable in contents.variables.items():
+            first, *others = (max(1, length) for length in variable.values.shape)
+            group.create_array(
+                name,
+                data=variable.values,
+                dimension_names=variable.dims,
+                attributes=variable.attrs,
+                chunks=(first, *others),
+                shards=(first * edition, *others),
+                chunk_key_encoding={"name": CHUNK_NAMES[edition % 2], "separator": "."},
+                config={"write_empty_chunks": True},
+            )
+        zarr.consolidate_metadata(folder)
 
 
 def _edition(path: Path) -> int:

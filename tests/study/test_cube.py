@@ -67,12 +67,11 @@ def test_runs_with_their_own_times_take_no_more_room_than_their_readings(study, 
 def test_a_failed_write_leaves_the_old_cube_and_the_new_runs(study, table, monkeypatch):
     study.add(table([0]))
 
-    def full_disk(dataset, path, **options):
-        path.mkdir()
+    def full_disk(path):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(xr.Dataset, "to_zarr", full_disk)
+        patch.setattr("zarr.consolidate_metadata", full_disk)
         assert len(study.add(table([0, 1]))) == study.cube().sizes["run"] == 2
         with pytest.raises(StorageError, match="No space"):
             study.publish_cube()

@@ -165,5 +165,5 @@ def _row_by_row(table: Table, response: str, times: dict[str, str], wanted: Want
     long = table_of_frame(curves, table.name, wanted.decimal)
     grid = replace(long.grid, lines=table.grid.lines.repeat(len(times)))
     # The cells' own unit counts, as in 12%, but not what only looks like one in the header.
-    own = {response: unit for h in times if (unit := table.units.get(h)) and unit != split_unit(h)[1]}
-    return replace(long, units=long.units | own, grid=grid)
+    own = [unit for header in times if (unit := table.units.get(header)) and unit != split_unit(header)[1]]
+    return replace(long, units=long.units | ({response: own[0]} if own else {}), grid=grid)
