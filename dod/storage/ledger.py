@@ -185,9 +185,8 @@ class Ledger:
         last = last if last and last.spec is page.spec else None
         runs = list(last.runs) if last else []
         for row in page.rows("revision > ?", last.revision if last else 0):
-            runs[row["number"] - 1 : row["number"]] = [
-                page.run(row)
-            ]  # runs count from 1, and none is deleted
+            at = row["number"] - 1  # runs count from 1, and none is deleted
+            runs[at : at + 1] = [page.run(row)]
         spec_revision = page.db.execute("SELECT max(revision) FROM specs").fetchone()[0]
         return Snapshot(page.spec, runs, page.revision, page.data_revision, spec_revision)
 

@@ -67,11 +67,7 @@ def _separator(text: str) -> tuple[str, int]:
     best = _Split(",", 1, 0, 0, 0)
     for separator in SEPARATORS:
         split = _tried(_single_spaced(sample + "\n") if separator == " " else sample, separator)
-        is_better = split.numbers > best.numbers and (split.lines > best.lines or not best.numbers)
-        is_better = is_better or (split.numbers == best.numbers and split.lines > best.lines)
-        # Spaces are also found inside cells: they count if nothing else splits most lines, or as cleanly.
-        is_clear = 2 * best.lines < split.lines or split.numbers > 0.7 * split.cells
-        if is_better and (separator != " " or is_clear):
+        if split.beats(best):
             best = split
     return best.separator, best.width
 
@@ -82,6 +78,14 @@ class _Split(NamedTuple):
     lines: int  # how many have it
     cells: int
     numbers: int
+
+    def beats(self, other: "_Split") -> bool:
+        # Spaces are also found inside cells: they count if nothing else splits most lines, or as cleanly.
+        if self.separator == " " and 2 * other.lines >= self.lines and self.numbers <= 0.7 * self.cells:
+            return False
+        if self.numbers and not other.numbers:
+            return True
+        return self.numbers >= other.numbers and self.lines > other.lines
 
 
 def _tried(sample: str, separator: str) -> _Split:

@@ -18,11 +18,10 @@ def with_roles(pieces: list[Piece], wanted: Wanted) -> Wanted:
     tables = [piece.table for piece in pieces]
     for quantity in wanted.quantities():
         if not any(table.find(quantity.name) for table in tables):
-            is_factor, headers = quantity in (wanted.factors or []), listed(tables[0].headers, 30)
-            raise InputError(
-                f"{tables[0].name} has no column {quantity.name!r}. Its columns are {headers}."
-                + " If the conditions are in a second table, give it with the conditions option." * is_factor
-            )
+            remedy = f"Its columns are {listed(tables[0].headers, 30)}."
+            if quantity in (wanted.factors or []):
+                remedy += " If the conditions are in a second table, give it with the conditions option."
+            raise InputError(f"{tables[0].name} has no column {quantity.name!r}. {remedy}")
     factors, responses = wanted.factors, wanted.responses
     if factors is None or responses is None:
         steady, changing = _steady_and_changing(pieces, wanted)

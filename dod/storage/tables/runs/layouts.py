@@ -30,7 +30,9 @@ def pieces_of(tables: list[Table], conditions: list[Table], wanted: Wanted) -> l
     timed = [(table, _time_header(table, wanted)) for table in tables]
     curves = [(table, time) for table, time in timed if time]
     if not curves:
-        return (wide.row_a_run(tables[0], wanted) or _refuse_timeless(tables[0], wanted)) + beside
+        if not (pieces := wide.row_a_run(tables[0], wanted)):
+            raise _no_time(tables[0], wanted)
+        return pieces + beside
     for table in (table for table, time in timed if not time):
         if run_header(table, wanted) or any(table.find(factor.name) for factor in wanted.factors or []):
             beside.append(_conditions(table, wanted))
@@ -49,9 +51,9 @@ def _time_header(table: Table, wanted: Wanted) -> str | None:
     return time_column(replace(table, frame=table.frame.drop(columns=list(taken))))
 
 
-def _refuse_timeless(table: Table, wanted: Wanted) -> list[Piece]:
+def _no_time(table: Table, wanted: Wanted) -> InputError:
     missing = f"column {wanted.time!r}" if wanted.time else "time column. Name it with the time option"
-    raise InputError(f"{table.name} has no {missing}. Its columns are {listed(table.headers, 30)}.")
+    return InputError(f"{table.name} has no {missing}. Its columns are {listed(table.headers, 30)}.")
 
 
 def _conditions(table: Table, wanted: Wanted) -> Piece:

@@ -1,5 +1,7 @@
 """Each run's curves, gathered from wherever its rows are."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -33,14 +35,17 @@ def data_of_each_run(parts: list[Rows], labels: list[str], wanted: Wanted) -> di
         wanted.notes.append(
             Caution(f"At {repeats:,} times a run was measured more than once; every reading is kept.")
         )
+    return _by_run(frame)
+
+
+def _by_run(frame: pd.DataFrame) -> dict[int, Data]:
+    """From a column for each response, sorted by run and time."""
     lists = {"time": frame.index.get_level_values("time").tolist()}
-    lists |= {name: frame[name].to_numpy(object, na_value=None).tolist() for name in columns}
-    runs, starts, counts = np.unique(
-        frame.index.get_level_values("run"), return_index=True, return_counts=True
-    )
+    lists |= {name: column.to_numpy(object, na_value=None).tolist() for name, column in frame.items()}
+    runs, starts = np.unique(frame.index.get_level_values("run"), return_index=True)
     return {
-        int(run): {name: values[start : start + count] for name, values in lists.items()}
-        for run, start, count in zip(runs, starts, counts, strict=True)
+        int(run): {name: values[start:stop] for name, values in lists.items()}
+        for run, (start, stop) in zip(runs, pairwise([*starts, len(frame)]), strict=True)
     }
 
 

@@ -43,9 +43,8 @@ def settings_in(
 ) -> Settings:
     columns = [(part, header) for part in parts if (header := find(part.table, factor.name, wanted))]
     if factor.basis:
-        return _knot_columns(parts, factor, labels, wanted, find) or _profiles(
-            columns, factor, labels, wanted
-        )
+        spread = _knot_columns(parts, factor, labels, wanted, find)
+        return spread or _profiles(columns, factor, labels, wanted)
     if not columns:
         return {}
     if factor.span is None and not all(part.table.holds_numbers(header) for part, header in columns):
@@ -175,14 +174,10 @@ def _profiles(columns: list[Column], factor: Quantity, labels: list[str], wanted
         if cells["value"].nunique() == 1:
             profiles[run] = np.array(cells["value"].iloc[0]).tolist()
             continue
-        basis = (
-            factor.basis(cells["time"]) if are_numbers and cells["time"].notna().all() else np.empty((0, 0))
-        )
-        if not basis.size or np.linalg.matrix_rank(basis) < factor.knots:
-            reason = (
-                f"does not settle the {factor.knots} knots of run {labels[run]!r}. List them, as [1, 2, ...]."
-            )
-            raise _refusal(columns, cells.index[-1], reason)
+        is_logged = are_numbers and cells["time"].notna().all()
+        if not is_logged or np.linalg.matrix_rank(basis := factor.basis(cells["time"])) < factor.knots:
+            reason = f"does not settle the {factor.knots} knots of run {labels[run]!r}."
+            raise _refusal(columns, cells.index[-1], f"{reason} List them, as [1, 2, ...].")
         profiles[run] = np.linalg.lstsq(basis, cells["value"])[0].round(12).tolist()
         wanted.notes.append(f"The knots of {factor.name!r} are fitted to its readings by least squares.")
     return profiles

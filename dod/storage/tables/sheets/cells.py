@@ -25,6 +25,8 @@ WITH_COMMA = rf"[+-]?(?:\d+,?\d*|,\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+(?:,\d*)?){_EX
 _SPACED_THOUSANDS = r"[+-]?\d{1,3}(?:[ '’\x{a0}\x{202f}\x{2009}]\d{3})+(?:[.,]\d*)?"
 _WITH_UNIT = re.compile(rf"[<>≤≥=+\-−\d., ]*\d\s?({COMMON_UNIT})")
 SAMPLE_CELLS = 20_000
+FIRST_CELLS = 20
+NO_NUMBER = "is not a number. Correct it, or leave the cell empty."
 
 
 @dataclass(frozen=True)
@@ -58,18 +60,14 @@ def read_numbers(
     text: pa.Array, stored: NDArray[np.bool_], mark: str | None, usual_mark: str | None
 ) -> Numbers | NotNumbers:
     """One column. `mark` is the sheet's decimal mark, and `usual_mark` the one that its format implies."""
-    # A column of labels shows itself in its first cells.
-    for part in (text[:20], text):
-        if _cast(part, mark or usual_mark, stored) is None:
-            read = _read_spelled(part, stored[: len(part)], mark, usual_mark)
-            if part is text or (isinstance(read, NotNumbers) and read.reason == NO_NUMBER):
-                return read
-    values = _cast(text, mark or usual_mark, stored)
-    assert values is not None
-    return Numbers(values, np.empty(0, np.intp), np.empty(0, np.intp))
-
-
-NO_NUMBER = "is not a number. Correct it, or leave the cell empty."
+    plain_mark = mark or usual_mark
+    if _cast(text[:FIRST_CELLS], plain_mark, stored) is None:  # labels show themselves at once
+        first = _read_spelled(text[:FIRST_CELLS], stored[:FIRST_CELLS], mark, usual_mark)
+        if len(text) <= FIRST_CELLS or (isinstance(first, NotNumbers) and first.reason == NO_NUMBER):
+            return first
+    elif (values := _cast(text, plain_mark, stored)) is not None:
+        return Numbers(values, np.empty(0, np.intp), np.empty(0, np.intp))
+    return _read_spelled(text, stored, mark, usual_mark)
 
 
 def _cast(text: pa.Array, mark: str | None, stored: NDArray[np.bool_]) -> NDArray[np.float64] | None:
@@ -126,6 +124,6 @@ def _without_unit(text: pa.Array) -> tuple[pa.Array, str | None]:
 def _plain(text: pa.Array) -> pa.Array:
     text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), rf"^{BELOW}([\d.,])", r"\1")
     spaced = matches(text, _SPACED_THOUSANDS)
-    return (
-        pc.if_else(spaced, pc.replace_substring_regex(text, r"[^\d.,+-]", ""), text) if spaced.any() else text
-    )
+    if not spaced.any():
+        return text
+    return pc.if_else(spaced, pc.replace_substring_regex(text, r"[^\d.,+-]", ""), text)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -67,40 +68,50 @@ def _header_rows(head: Grid) -> tuple[int | None, int]:
 
     The header is the row with the most words standing over columns of numbers.
     """
-    filled = head.filled()
-    value = matches(pa.concat_arrays(head.columns), VALUE).reshape(filled.shape[::-1]).T
-    word = filled & ~value
-    lower = slice(len(filled) // 2, None)
-    numeric = value[lower].sum(axis=0) > word[lower].sum(axis=0)
-    if not numeric.any():
-        numeric = value[1:].any(axis=0)
-    usual = numeric | (2 * filled[lower].sum(axis=0) > len(filled[lower]))
-    width = filled[:, usual].sum(axis=1)
-    wide = 2 * width > usual.sum()
-    naming = word[:, numeric].sum(axis=1)
-    data = wide & (naming == 0) & value[:, numeric].any(axis=1)
-
+    rows = _row_counts(head)
     # Two full rows of data in succession end the search, unless a header of numbers only follows titles.
-    full = data & (width == usual.sum())
-    end = int(np.append(full[:-1] & full[1:], True).argmax())
-    candidates = [row for row in range(end + 1) if wide[row] and naming[row]]
+    end = int(np.append(rows.is_full[:-1] & rows.is_full[1:], True).argmax())
+    candidates = [row for row in range(end + 1) if rows.is_wide[row] and rows.words[row]]
     if not candidates:
-        first = int(wide.argmax())
-        return (None, first) if data[first] else (first, first + 1)
-    # Among equals, the first row after the last empty line; of a header that is repeated, the first.
-    skipped = head.lines - np.arange(len(filled))
-    best = max(
-        candidates, key=lambda row: (naming[row], width[row], _names_time(head.row(row)), skipped[row])
-    )
-    header = next(row for row in candidates if head.row(row) == head.row(best))
-    if header - 1 in candidates and _is_units(head.row(header)):
+        first = int(rows.is_wide.argmax())
+        return (None, first) if rows.is_data[first] else (first, first + 1)
+
+    def merit(row: int) -> tuple[int, int, bool, int]:
+        """Among equals, the first row after the last empty line."""
+        empty_lines_before = head.lines[row] - row
+        return rows.words[row], rows.width[row], bool(time_headers(head.row(row))), empty_lines_before
+
+    best = head.row(max(candidates, key=merit))
+    header = next(row for row in candidates if head.row(row) == best)  # the first, if it is repeated
+    if header - 1 in candidates and _is_units(best):
         header -= 1
-    has_units = header + 1 < len(filled) and naming[header + 1] and _is_units(head.row(header + 1))
+    has_units = header + 1 < len(head.lines) and rows.words[header + 1] and _is_units(head.row(header + 1))
     return header, header + (2 if has_units else 1)
 
 
-def _names_time(cells: list[str]) -> bool:
-    return bool(time_headers(cells))
+class _RowCounts(NamedTuple):
+    """Each is (rows,). They count only in the table's own columns, which its lower half shows."""
+
+    words: NDArray[np.intp]  # that stand in columns of numbers
+    width: NDArray[np.intp]  # filled cells
+    is_wide: NDArray[np.bool_]  # most cells are filled
+    is_data: NDArray[np.bool_]  # wide, with numbers and no words in the columns of numbers
+    is_full: NDArray[np.bool_]  # data, with every cell filled
+
+
+def _row_counts(head: Grid) -> _RowCounts:
+    filled = head.filled()
+    is_value = matches(pa.concat_arrays(head.columns), VALUE).reshape(filled.shape[::-1]).T
+    is_word = filled & ~is_value
+    lower = slice(len(filled) // 2, None)
+    of_numbers = is_value[lower].sum(axis=0) > is_word[lower].sum(axis=0)
+    if not of_numbers.any():
+        of_numbers = is_value[1:].any(axis=0)
+    of_table = of_numbers | (2 * filled[lower].sum(axis=0) > len(filled[lower]))
+    words, width = is_word[:, of_numbers].sum(axis=1), filled[:, of_table].sum(axis=1)
+    is_wide = 2 * width > of_table.sum()
+    is_data = is_wide & (words == 0) & is_value[:, of_numbers].any(axis=1)
+    return _RowCounts(words, width, is_wide, is_data, is_data & (width == of_table.sum()))
 
 
 def _is_units(cells: list[str]) -> bool:
@@ -140,21 +151,25 @@ def _data_rows(
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Splits the rows under the header into data and the rest."""
     named = [index for index, header in enumerate(headers) if header]
-    first = grid.columns[named[0]]
-    lone = filled[:, named].sum(axis=1) <= 1 if len(named) > 1 else np.zeros(len(filled), bool)
-    other = mask(pc.starts_with(first, "#"))
-    if other.any():  # a comment, unless numbers follow: runs are called "#1" too
-        other &= ~np.any([matches(grid.columns[index], VALUE) for index in named], axis=0)
-    is_header = [mask(pc.equal(grid.columns[index], headers[index])) for index in (named[0], named[-1])]
-    other |= is_header[0] & is_header[1]
+    is_other = mask(pc.starts_with(grid.columns[named[0]], "#"))
+    if is_other.any():  # a comment, unless numbers follow: runs are called "#1" too
+        is_other &= ~np.any([matches(grid.columns[index], VALUE) for index in named], axis=0)
+    first, last = (mask(pc.equal(grid.columns[index], headers[index])) for index in (named[0], named[-1]))
+    is_other |= first & last  # the header again
     for row in rows[:-SAMPLE_ROWS:-1]:
-        column = grid.columns[filled[row].argmax()]
-        opening = column[row : row + 1]
-        is_total = matches(opening, SUMMARY)[0] and mask(pc.equal(column, opening[0])).sum() == 1
-        if not (other[row] or is_total or (lone[row] and not matches(opening, VALUE)[0])):
+        if not (is_other[row] or _is_foot(grid, row, filled[row], named)):
             break
-        other[row] = True
-    return rows[~other[rows]], rows[other[rows]]
+        is_other[row] = True
+    return rows[~is_other[rows]], rows[is_other[rows]]
+
+
+def _is_foot(grid: Grid, row: int, filled: NDArray[np.bool_], named: list[int]) -> bool:
+    """Whether a row at the end is a total, or a remark in a cell of its own."""
+    column = grid.columns[filled.argmax()]
+    opening = column[row : row + 1]
+    if matches(opening, SUMMARY)[0] and mask(pc.equal(column, opening[0])).sum() == 1:
+        return True
+    return len(named) > 1 and filled[named].sum() <= 1 and not matches(opening, VALUE)[0]
 
 
 def _refuse_overflow(

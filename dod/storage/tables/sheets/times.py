@@ -17,6 +17,9 @@ _CLOCK = (
     r"^(?P<sign>-?)(?:(?P<d>\d+)(?: days?,? |[.:](?=\d+:\d+:)))?"
     r"(?P<a>\d+):(?P<b>[0-5]\d)(?::(?P<c>[0-5]\d(?:[.,]\d+)?))?$"
 )
+_ZERO_CLOCK = r"0?0:00(?::00(?:\.0+)?)?"
+_LIKE_A_CLOCK = r"(?i)-?\d+(?:[.:]\d+| days?,? \d+)?:\d\d"
+_LIKE_A_DATE = r"\d{4}[-/.]\d|\d+[./-]\d+[./-]\d|.*[A-Za-z]{3}.*\d{4}"
 _DATE = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d\d)\b,?"
 _WITH_UNIT = rf"(?i)^(\d+(?:[.,]\d+)?) ?({'|'.join(TIME_UNITS)})$"
 EARLIEST_EPOCH = 6e8  # 1989 in seconds since 1970, and longer than any run
@@ -76,9 +79,9 @@ def read_times(table: Table, name: str) -> Times:
 
     codes, cells = table.labels(header).factorize()
     text = pd.Series(cells, dtype=str)
-    if text.str.match(r"(?i)-?\d+(?:[.:]\d+| days?,? \d+)?:\d\d").iloc[0]:
+    if re.match(_LIKE_A_CLOCK, text[0][:40]):
         return _from_clock(table, header, text, codes)
-    if re.match(r"\d{4}[-/.]\d|\d+[./-]\d+[./-]\d|.*[A-Za-z]{3}.*\d{4}", text[0][:40]):
+    if re.match(_LIKE_A_DATE, text[0][:40]):
         return Times(_spread(table, header, _from_dates(table, header, text), codes), "s", True)
     parts = text.replace("0", "0 s").str.extract(_WITH_UNIT)
     if parts[0].isna().all() or text.str.fullmatch(r"[\d.,]+").sum() > 1:
@@ -110,28 +113,34 @@ def _from_numbers(values: NDArray[np.float64], header: str, unit: str | None) ->
     return Times(values, unit, False)
 
 
+def _on_dates(table: Table, header: str, dates: str) -> Times:
+    """Times of day, beside a column that gives the date wherever it changes."""
+    moments = table.labels(dates).ffill().str.removesuffix(" 00:00:00") + " " + table.labels(header)
+    codes, cells = moments.factorize()
+    seconds = _from_dates(table, dates, pd.Series(cells, dtype=str))
+    return Times(_spread(table, header, seconds, codes), "s", True)
+
+
 def _from_clock(table: Table, header: str, text: pd.Series, codes: NDArray[np.intp]) -> Times:
+    """`text` holds the distinct cells, and `codes` says which of them each row has."""
+    said = set(words(header))
     dates = [other for other in table.headers if key(other) in ("date", "datum")]
-    if dates and not {"elapsed", "duration"} & set(words(header)):
-        moments = table.labels(dates[0]).ffill().str.removesuffix(" 00:00:00") + " " + table.labels(header)
-        if not text.str.fullmatch(r"0?0:00(?::00(?:\.0+)?)?").iloc[0]:
-            codes, cells = moments.factorize()
-            seconds = _from_dates(table, dates[0], pd.Series(cells, dtype=str))
-            return Times(_spread(table, header, seconds, codes), "s", True)
+    if dates and not said & {"elapsed", "duration"} and not re.fullmatch(_ZERO_CLOCK, text[0]):
+        return _on_dates(table, header, dates[0])
     parts = text.str.extract(_CLOCK)
     days, first, second, third = (parts[part].str.replace(",", ".").astype(float) for part in "dabc")
     short = first.notna() & third.isna()
     scale = np.where(short, _short_clock_unit(table, header, codes, short), 3600)
     seconds = days.fillna(0) * 86400 + (first + second / 60) * scale + third.fillna(0)
     values = _spread(table, header, np.where(parts["sign"] == "-", -seconds, seconds).round(6), codes)
-    of_day = bool({"clock", "day", "uhrzeit"} & set(words(header)))
-    if not of_day and "elapsed" not in words(header) and 6 * 3600 <= seconds.min() <= seconds.max() < 86400:
+    if said & {"clock", "day", "uhrzeit"}:
+        if (back := np.diff(values) < -12 * 3600).any():
+            raise table.error(header, back.argmax() + 1, "may lie past midnight. Add a column called 'date'.")
+        return Times(values, "s", True)
+    if "elapsed" not in said and 6 * 3600 <= seconds.min() <= seconds.max() < 86400:
         remedy = "Call the column 'clock time' to count from each run's first row, or else 'elapsed time'."
         raise table.error(header, np.nanargmin(values), f"may be a time of day or a duration. {remedy}")
-    if of_day and (np.diff(values) < -12 * 3600).any():
-        row = (np.diff(values) < -12 * 3600).argmax() + 1
-        raise table.error(header, row, "may lie past midnight. Add a column called 'date'.")
-    return Times(values, "s", of_day)
+    return Times(values, "s", False)
 
 
 def _short_clock_unit(table: Table, header: str, codes: NDArray[np.intp], short: pd.Series) -> float:
