@@ -24,7 +24,9 @@ MEDIA = {
 A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in MEDIA.values()}}}
 
 
-async def _table(table: Annotated[UploadFile, File(description="CSV, TSV, xlsx or Parquet.")]) -> Upload:
+async def _table(
+    table: Annotated[UploadFile, File(description="CSV, TSV, xlsx, xls, ods or Parquet.")],
+) -> Upload:
     return Upload(table.filename or "The table", await table.read())
 
 
