@@ -47,7 +47,7 @@ def watched(process: psutil.Process) -> Iterator[list[int]]:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 readings.append(sum(member.memory_info().rss for member in family) // 10**6)
-            if ended.wait(0.05):
+            if ended.wait(0.1):
                 return
 
     watcher = threading.Thread(target=watch)

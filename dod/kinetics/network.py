@@ -127,7 +127,8 @@ class Network:
         """Values (runs, m, outputs) at each run's ascending `times` (runs, m), and each run's `Outcome`."""
         values, outcomes = np.empty((*times.shape, len(outputs))), np.empty(len(times), np.int8)
         wanted = Graph(self.system.outputs[name] for name in outputs)
-        size = max(1, VALUES_AT_ONCE // max(times.shape[1], 20) // len(self.system.states))
+        each = max(times.shape[1], 20) * len(self.system.states) + len(self.system.breakpoints)
+        size = max(1, VALUES_AT_ONCE // each)
         for start in range(0, len(times), size):
             part = slice(start, start + size)
             inputs = self.system.input_values({name: rows[part] for name, rows in numbers.items()})

@@ -13,8 +13,11 @@ from dod.spec import Spec
 from dod.spec.mechanism import Dose, Mechanism
 from dod.spec.names import unknown
 
+MAX_CHARACTERS, MAX_PARAMETERS, MAX_DEFINITIONS, MAX_POINTS = 500_000, 10_000, 2000, 2000
+
 
 def build_system(mechanism: Mechanism, study: Spec | None) -> System:
+    _check_size(mechanism)
     names = {*mechanism.initial, *(study.responses if study else ())}
     equations = [read_equation(reaction.equation, names) for reaction in mechanism.reactions]
     reacting = dict.fromkeys(name for equation in equations for name in equation.species)
@@ -50,6 +53,18 @@ def build_system(mechanism: Mechanism, study: Spec | None) -> System:
         unknowns=scope.unknowns,
         never_negative=scope.never_negative,
     )
+
+
+def _check_size(mechanism: Mechanism) -> None:
+    sizes = {
+        "parameters": (len(mechanism.parameters), MAX_PARAMETERS),
+        "definitions": (len(mechanism.definitions), MAX_DEFINITIONS),
+        "points in its profiles": (sum(len(p.time) for p in mechanism.profiles.values()), MAX_POINTS),
+        "characters": (len(mechanism.model_dump_json(exclude_defaults=True)), MAX_CHARACTERS),
+    }
+    for what, (size, most) in sizes.items():
+        if size > most:
+            raise LimitError(f"The mechanism has {size:,} {what}; the limit is {most:,}.")
 
 
 def _added(mechanism: Mechanism) -> list[str]:

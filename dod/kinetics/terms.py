@@ -12,6 +12,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dod.errors import LimitError
+
+MAX_SLOPES = 1_000_000
+
 
 class Op(IntEnum):
     MULTIPLY_ADD = 0  # a * b + c, which also serves for sums, differences and products
@@ -281,10 +285,14 @@ class Graph:
     def slopes(self, unknowns: Iterable[Term]) -> list[dict[Term, Value]]:
         """Each result's derivatives with respect to those of `unknowns` that it depends on."""
         known: dict[Any, dict[Term, Value]] = {unknown: {unknown: 1.0} for unknown in unknowns}
+        found = 0
         for term in self.operations:
             inner = [known.get(argument, {}) for argument in term.arguments]
             if any(inner):
                 known[term] = _chain_rule(term, inner)
+                found += len(known[term])
+            if found > MAX_SLOPES:
+                raise LimitError("This network is stiff, and too densely linked. Lump some of its species.")
         return [known.get(result, {}) for result in self.results]
 
 

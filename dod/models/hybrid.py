@@ -91,6 +91,5 @@ class Hybrid:
     def _simulated(self, what: Callable[[Numbers, Array, str], Array], x: Array, times: Array) -> Array:
         # Always to the end, so that a value does not depend on which other times are asked for.
         ascending, order = np.unique(np.append(times, self._region.end), return_inverse=True)
-        return what(numbers_at(self._region, x), np.tile(ascending, (len(x), 1)), self._response)[
-            :, order[:-1]
-        ]
+        found = what(numbers_at(self._region, x), np.tile(ascending, (len(x), 1)), self._response)
+        return found[:, order[:-1]]

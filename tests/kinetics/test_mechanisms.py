@@ -241,6 +241,23 @@ def test_unknown_constants_must_be_given_or_fitted():
         network.simulate([{"T": 70}], TIMES)
 
 
+RAMP = {"time": list(range(200)), "value": [1] * 200}
+
+
+@pytest.mark.parametrize(
+    ("what", "more"),
+    [
+        ("parameters", {"parameters": {f"p{i}": 1 for i in range(10_001)}}),
+        ("definitions", {"definitions": {f"d{i}": "A" for i in range(2001)}}),
+        ("points", {"profiles": {f"p{i}": RAMP for i in range(11)}}),
+        ("characters", {"reactions": [{"equation": "A -> B", "rate": "A + " * 100 + "A"}] * 2000}),
+    ],
+)
+def test_an_oversized_mechanism_is_refused_before_it_is_read(what, more):
+    with pytest.raises(LimitError, match=what):
+        Network(DECAY | more)
+
+
 def test_limits_refuse_quickly():
     with pytest.raises(LimitError, match="sweep"):
         Network(DECAY).simulate(pd.DataFrame(index=range(1_000_000)), np.arange(1000))

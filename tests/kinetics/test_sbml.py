@@ -92,6 +92,8 @@ def test_formulas_that_are_too_deep_or_circular_or_that_balloon_are_refused(read
         before = f"<listOfFunctionDefinitions>{''.join(functions)}</listOfFunctionDefinitions>"
         with pytest.raises(LimitError):
             read(document(_call("f0", "<ci>A</ci>"), before=before))
+    with pytest.raises(LimitError, match="elements"):
+        read(document(before="<a/>" * 500_000))
     with pytest.raises(LimitError, match="nested"):
         read(document("<apply><minus/>" * 50_000 + "<ci>A</ci>" + "</apply>" * 50_000))
 

@@ -59,11 +59,6 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Simulate a reaction network: a few runs to the screen, or millions to a zarr cube."""
-    from dod.kinetics import sweep
-    from dod.kinetics.files import read_conditions_table
-    from dod.kinetics.sweeps.plan import Plan, SweepSettings
-    from dod.spec.section import validated
-
     settings: dict[str, Any] = {
         "times": _times(times) if times else None,
         "runs": runs,
@@ -77,12 +72,20 @@ def simulate(
         "atol": atol,
         "seed": seed,
     }
-    network, fitted = _network(model)
-    table = read_conditions_table(conditions, network) if conditions else None
-    chosen = {*settings["vary"], *settings["grid"], *(() if table is None else table)}
-    settings["fixed"] = {name: value for name, value in fitted.items() if name not in chosen}
-    settings["fixed"] |= {name: _setting(text) for name, text in pairs(fixed, "NAME=VALUE", "k1=2").items()}
-    plan = Plan.of(network, validated(SweepSettings, settings, "The sweep"), table)
+    shared = {name: _setting(text) for name, text in pairs(fixed, "NAME=VALUE", "k1=2").items()}
+    with working("Reading the network"):
+        from dod.kinetics import sweep
+        from dod.kinetics.files import read_conditions_table
+        from dod.kinetics.sweeps.plan import Plan, SweepSettings
+        from dod.spec.section import validated
+
+        network, fitted = _network(model)
+        table = read_conditions_table(conditions, network) if conditions else None
+        chosen = {*settings["vary"], *settings["grid"], *(() if table is None else table)}
+        settings["fixed"] = {name: value for name, value in fitted.items() if name not in chosen} | shared
+        plan = Plan.of(network, validated(SweepSettings, settings, "The sweep"), table)
+    if fitted:
+        note("Fitted to the study's runs: " + ", ".join(f"{name} = {cell(k)}" for name, k in fitted.items()))
     if out is None:
         return _show_runs(plan, as_json)
     with working("Simulating", scheduler, 0 if workers is None and plan.stop < LOCAL_RUNS else workers):
@@ -102,11 +105,12 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Fit the unknown constants of a study's mechanism, with 95% intervals."""
-    from dod import Study
-    from dod.records.calibration import STARTS
-
     with working("Calibrating", scheduler, workers):
-        found = Study.open(folder).calibrate(STARTS if starts is None else starts)
+        from dod import Study
+        from dod.records.calibration import STARTS
+
+        with Study.open(folder) as study:
+            found = study.calibrate(STARTS if starts is None else starts)
     if as_json:
         return show_json(found)
     rows = [
@@ -129,14 +133,9 @@ def _network(model: Path) -> tuple["Network", dict[str, float]]:
         return read_network(model), {}
     from dod import Study
 
-    study = Study.open(model)
-    network = Network.from_spec(study.spec)
-    if not network.unknowns:
-        return network, {}
-    with working("Calibrating"):
-        fitted = study.calibrate().values
-    note("Fitted to the study's runs: " + ", ".join(f"{name} = {cell(k)}" for name, k in fitted.items()))
-    return network, fitted
+    with Study.open(model) as study:
+        network = Network.from_spec(study.spec)
+        return network, study.calibrate().values if network.unknowns else {}
 
 
 def _show_runs(plan: "Plan", as_json: bool) -> None:
@@ -144,7 +143,8 @@ def _show_runs(plan: "Plan", as_json: bool) -> None:
 
     if plan.stop * len(plan.times) * len(plan.outputs) > MOST_SHOWN:
         raise LimitError(f"That is over {MOST_SHOWN:,} values, too many to show; write them with --out.")
-    conditions, values, outcomes = plan.simulate()
+    with working("Simulating"):
+        conditions, values, outcomes = plan.simulate()
     runs = [
         {"conditions": plan.settings(row), "status": STATUS[outcome], "values": curves}
         for row, outcome, curves in zip(conditions, outcomes, values, strict=True)

@@ -28,9 +28,8 @@ def run(request: SweepRequest, workspace: Workspace) -> Sweep:
     network, table = _network(request, workspace), workspace.inputs.get("conditions")
     conditions = read_conditions_table(table, network) if table else None
     settings = request.model_dump(exclude={"mechanism", "study"})
-    return sweep(network, workspace.folder / CUBE, conditions, **settings).model_copy(
-        update={"path": Path(CUBE)}
-    )
+    done = sweep(network, workspace.folder / CUBE, conditions, **settings)
+    return done.model_copy(update={"path": Path(CUBE)})
 
 
 def _network(request: SweepRequest, workspace: Workspace) -> Network:
@@ -40,7 +39,8 @@ def _network(request: SweepRequest, workspace: Workspace) -> Network:
         case Mechanism() as mechanism, None, None:
             return Network(mechanism)
         case None, str(name), None:
-            return Network.from_spec(Study.open(workspace.data.study(name)).spec)
+            with Study.open(workspace.data.study(name)) as study:
+                return Network.from_spec(study.spec)
         case None, None, Path() as file:
             return Network.from_sbml(file)
     raise InputError("Give exactly one of `mechanism`, `study` and the file `sbml`.")

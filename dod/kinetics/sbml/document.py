@@ -15,6 +15,7 @@ import libsbml
 from dod.errors import InputError, LimitError
 
 MAX_BYTES = 20_000_000
+MAX_ELEMENTS = 500_000  # libsbml takes a kilobyte for each
 MAX_DEPTH = 200  # libsbml recurses, and would overflow its stack
 MAX_FORMULA_ELEMENTS = 5000  # it also turns a long sum into a deep tree
 
@@ -53,10 +54,13 @@ def open_document(text: str) -> Any:
 
 def _check_xml(text: str) -> None:
     path: list[str] = []
-    in_formula = 0
+    elements = in_formula = 0
 
     def enter(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal in_formula
+        nonlocal elements, in_formula
+        elements += 1
+        if elements > MAX_ELEMENTS:
+            raise LimitError(f"The SBML has over {MAX_ELEMENTS:,} elements. Remove its annotations.")
         for name, value in attributes.items():
             if not path and name.endswith(":required") and value.strip() in ("true", "1"):
                 raise unsupported(f"the package {name.removesuffix(':required')!r:.80}")

@@ -71,7 +71,7 @@ class Plan:
         count = settings.runs or rows * math.prod(map(len, grid.values()))
         if not 1 <= count <= MAX_RUNS:
             raise (LimitError if count else InputError)(
-                f"A sweep takes 1 to {MAX_RUNS:,} runs, not {count:,}."
+                f"A sweep takes 1 to {MAX_RUNS:,} runs, not {count:.4g}."
             )
         times, outputs = _times(network, settings), network.checked_outputs(settings.outputs)
         table, values = (as_numbers(columns, network.system, network.factors) for columns in (table, grid))
