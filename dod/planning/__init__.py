@@ -9,10 +9,11 @@ Which runs next
     stopping.py      when enough is known
 What the model advises
     optimum.py       the best recipe
-    design_space.py  where the specifications hold; box.py finds the largest box inside
+    design_space.py  where the specifications hold; peeling.py finds the largest box (box.py) inside
     sensitivity.py   what matters when
     forecast.py      the rest of a running batch
 What these share
     goal.py          a goal's formulas, which read the features.py of curves from draws.py
+    outcomes.py      what those formulas give, and how good that is
     search.py        good points among those that may be run; hazard.py says which are likely to fail
 """

@@ -9,12 +9,12 @@ from dod.arrays import Array
 from dod.designs.classical import factorial
 from dod.errors import InputError, LimitError
 from dod.parallel import one_thread
-from dod.planning.box import Boxes
 from dod.planning.draws import Draws
 from dod.planning.goal import Aim, read_goal
 from dod.planning.hazard import TOO_RISKY
+from dod.planning.outcomes import Merit
+from dod.planning.peeling import largest_box
 from dod.planning.search import Search, column_names, round_codes
-from dod.planning.seeking import Merit
 from dod.records.decisions import Box, DesignSpace, percent
 from dod.records.run import Run
 from dod.spec import Factor, Region, Spec
@@ -84,15 +84,14 @@ class _Space:
         level: float,
         end_time: float | None,
     ):
-        if not (specifications or (spec.goal and spec.goal.subject_to)):
+        specifications = specifications or (spec.goal.subject_to if spec.goal else None)
+        if not specifications:
             raise InputError("There are no specifications. Give some, such as ['max(impurity) <= 0.02'].")
         if end_time is not None and not 0 < end_time <= spec.time.end:
             raise InputError(
                 f"The end time must be above 0 and at most {spec.time.end:g}, but is {end_time}."
             )
-        self.aim = Aim(
-            spec, read_goal({"subject_to": specifications or (spec.goal and spec.goal.subject_to)})
-        )
+        self.aim = Aim(spec, read_goal({"subject_to": specifications}))
         self.aim.require(model)
         self.model, self.level, self.region = model, level, spec.region
         self.search = Search.of(spec, runs)
@@ -131,25 +130,25 @@ class _Space:
         return x, scores
 
     def box(self, x: Array, scores: Array) -> Box:
-        boxes = Boxes(self.region, self.score, self.level)
-        box, centre = boxes.largest(x, scores)
-        probes = np.vstack([boxes.probes(box), centre])
+        found = largest_box(self.region, self.score, self.level, x, scores)
         ranges: dict[str, list[float]] = {}
         levels = {}
         for name, factor in self.region.factors.items():
             at = self.region.columns[name]
             if factor.levels:
-                held = np.unique(factor.position(probes[:, at])).astype(int)
+                held = np.unique(factor.position(found.points[:, at])).astype(int)
                 levels[name] = [factor.ordered_levels[position] for position in held]
             else:
-                ranges |= dict(zip(column_names(self.region, name), _ends(factor, box[:, at]), strict=True))
+                ends = _ends(factor, found.corners[:, at])
+                ranges |= dict(zip(column_names(self.region, name), ends, strict=True))
+        rounded = self.search.allowed(found.centre[None])
         return Box(
             ranges=ranges,
             levels=levels,
-            centre=self.region.decode(np.vstack([self.search.allowed(centre[None]), centre]))[0],
+            centre=self.region.decode(rounded if len(rounded) else found.centre)[0],
             end_time=self.times[self.stop] if self.times is self.grid else self.region.end,
-            share=boxes.share(box),
-            lowest_chance=self.score(probes).min(),
+            share=found.share,
+            lowest_chance=self.score(found.points).min(),
         )
 
     def why_empty(self, best: Array) -> str:

@@ -35,7 +35,7 @@ class Draws:
         curves = mean + _joined(departures, times[few], times)
         return curves.clip(-np.inf if low is None else low, np.inf if high is None else high)
 
-    def through(self, model: "Model", name: str, x: Array, times: Array, read: Sequence[float]) -> Array:
+    def only_at(self, model: "Model", name: str, x: Array, times: Array, read: Sequence[float]) -> Array:
         """(count, n, m) for a curve that is only `read` at a few times: straight lines between those."""
         return _joined(self._exact(model, name, x, np.array(read)), np.array(read), times)
 

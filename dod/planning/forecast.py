@@ -48,7 +48,7 @@ def forecast(
             aim.require(model)
             fine, rng = aim.times(FINE_TIMES), np.random.default_rng(spec.seed)
             curves = {name: batch[name].draws(fine, rng) for name in aim.responses}
-            judged = outlook(aim, aim.judge(curves, x, fine, DRAWS), fine)
+            judged = outlook(aim, aim.judge(curves, x, fine, DRAWS, aim.stops(fine)), fine)
             judged["chance"] = judged["chance"] if aim.limits else None
     off_track = any(response.outside for response in responses.values())
     return Forecast(

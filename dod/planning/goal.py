@@ -6,8 +6,7 @@ Shapes: c draws, n points, m times, and s times at which the batch might be stop
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from dod.arrays import Array
 from dod.errors import ConflictError, InputError
 from dod.planning.draws import Draws
 from dod.planning.features import FEATURES, LAST_TIME, AtEnd, Batch
+from dod.planning.outcomes import WORST, Outcomes
 from dod.spec import Goal, Spec
 from dod.spec.formula import Formula, parse
 from dod.spec.profiles import profile_at
@@ -27,34 +27,6 @@ if TYPE_CHECKING:
 SEARCH_TIMES = 25  # enough to compare recipes
 FINE_TIMES = 101  # for what is reported
 MOST_VALUES = 8_000_000  # of curves held at once; one response takes at most a quarter
-WORST = 1e100  # stands for an objective that is undefined, such as the log of 0
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    objectives: Array  # (objectives, c, n, s), signed so that more is better
-    shortfalls: Array  # (limits, c, n, s), 0 where the limit holds
-
-    @cached_property
-    def chance(self) -> Array:
-        """(n, s) that all limits hold together."""
-        return (self.shortfalls == 0).all(axis=0).mean(axis=0)
-
-    @cached_property
-    def expected(self) -> Array:
-        """(objectives, n, s)"""
-        return self._trimmed.mean(axis=1)
-
-    @cached_property
-    def doubt(self) -> Array:
-        """(objectives, n, s): about one standard deviation."""
-        return self._trimmed.std(axis=1)
-
-    @cached_property
-    def _trimmed(self) -> Array:
-        """Without the far tails, as a ratio need not have a mean."""
-        tail = self.objectives.shape[1] // 32
-        return np.sort(self.objectives, axis=1)[:, tail : -tail or None]
 
 
 class Aim:
@@ -105,13 +77,13 @@ class Aim:
         self, model: "Model", x: Array, times: Array, draws: Draws, stops: Sequence[int] | None = None
     ) -> Outcomes:
         stops = self.stops(times) if stops is None else stops
-        whole = self.responses if times[stops[0]] < self.spec.time.end else self._read_whole
+        stopped_early = times[stops[0]] < self.spec.time.end
         size, parts = draws.count * len(x) * len(times) * max(len(self.responses), 4), []
         for some in np.array_split(x, 1 if draws.joint else min(len(x), 1 + size // MOST_VALUES)):
             curves = {
-                name: (draws.of if name in whole else draws.through)(
-                    model, name, some, times, self.fixed_times
-                )
+                name: draws.of(model, name, some, times, self.fixed_times)
+                if stopped_early or name in self._read_whole
+                else draws.only_at(model, name, some, times, self.fixed_times)
                 for name in self.responses
             }
             parts.append(self.judge(curves, some, times, draws.count, stops))
@@ -119,15 +91,9 @@ class Aim:
         return Outcomes(objectives, np.concatenate([part.shortfalls for part in parts], axis=2))
 
     def judge(
-        self,
-        curves: Mapping[str, Array],
-        x: Array,
-        times: Array,
-        count: int,
-        stops: Sequence[int] | None = None,
+        self, curves: Mapping[str, Array], x: Array, times: Array, count: int, stops: Sequence[int]
     ) -> Outcomes:
         """The formulas on the responses' `curves`, each (c, n, m)."""
-        stops = self.stops(times) if stops is None else stops
         objectives = np.empty((len(self.objectives), count, len(x), len(stops)))
         shortfalls = np.empty((len(self.limits), count, len(x), len(stops)))
         settings, profiles = self._factors(x, times)

@@ -37,17 +37,16 @@ class LatestModel:
 
     def without(self, *run_ids: str) -> "Model":
         """A model of the other runs. It lasts while only these runs report."""
-        snapshot = self._ledger.snapshot()
-        measured = [run for run in snapshot.runs if run.data["time"]]
-        others = [run for run in measured if run.id not in run_ids]
-        if not others:
-            raise ConflictError("A forecast learns from the other runs, and none has measurements yet.")
         with self._fitting:
-            if others == measured and self._fitted and self._fitted[0] == snapshot.data_revision:
-                self._fitted_without = (snapshot.spec, others), self._fitted[1]
+            snapshot = self._ledger.snapshot()
+            measured = [run for run in snapshot.runs if run.data["time"]]
+            others = [run for run in measured if run.id not in run_ids]
+            if not others:
+                raise ConflictError("A forecast learns from the other runs, and none has measurements yet.")
             basis = snapshot.spec, others  # quick to compare: an unchanged run is the same object
             if self._fitted_without is None or self._fitted_without[0] != basis:
-                self._fitted_without = basis, _fit(*basis)
+                same = len(others) == len(measured) and self._at_least(snapshot.data_revision)
+                self._fitted_without = basis, same or _fit(*basis)
             return self._fitted_without[1]
 
     def _at_least(self, data_revision: int) -> "Model | None":

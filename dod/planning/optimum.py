@@ -8,11 +8,11 @@ import numpy as np
 from dod.arrays import Array
 from dod.designs.space_filling import farthest_first
 from dod.errors import ConflictError, InputError
-from dod.parallel import one_thread
+from dod.parallel import one_thread, report
 from dod.planning.draws import Draws
-from dod.planning.goal import FINE_TIMES, WORST, Aim, Outcomes, read_goal
+from dod.planning.goal import FINE_TIMES, Aim, read_goal
+from dod.planning.outcomes import SURE, UNDEFINED, Merit, Outcomes
 from dod.planning.search import Search
-from dod.planning.seeking import CAUTION, Merit
 from dod.records.decisions import Best, Estimate, Recipe, percent
 from dod.records.run import Run
 from dod.spec import Spec
@@ -20,7 +20,6 @@ from dod.spec import Spec
 if TYPE_CHECKING:
     from dod.models import Model
 
-SURE = 0.9  # the chance with which a recipe should meet its limits
 HOPELESS = 0.05
 POOL = 512
 SEARCH_DRAWS = Draws(128, rough=True)
@@ -43,7 +42,7 @@ def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> B
         if recipe.chance < HOPELESS:
             raise ConflictError(finder.why_impossible())
         for text, estimate in recipe.objectives.items():
-            if abs(estimate.value) > WORST / 1e6:
+            if abs(estimate.value) > UNDEFINED:
                 raise ConflictError(f"{text!r} is undefined or infinite at the best conditions. Rewrite it.")
         front = finder.front(recipe) if len(aim.objectives) > 1 else [recipe]
     return Best(**dict(_compromise(aim, front)), pareto=front, message=_in_words(aim, front))
@@ -52,7 +51,7 @@ def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> B
 def outlook(aim: Aim, outcomes: Outcomes, times: Array, stop: int | None = None) -> dict[str, Any]:
     """What one batch can expect, if it ends at the `stop`-th of its possible times, or else at the best."""
     if stop is None:
-        stop = int(rating(outcomes, Merit(outcomes), np.ones(len(aim.objectives)))[0].argmax())
+        stop = int(Merit(outcomes).rating(outcomes, np.ones(len(aim.objectives)))[0].argmax())
     objectives = {}
     for row, (formula, sign) in enumerate(zip(aim.objectives, aim.signs, strict=True)):
         draws = sign * outcomes.objectives[row, :, 0, stop]
@@ -65,16 +64,6 @@ def outlook(aim: Aim, outcomes: Outcomes, times: Array, stop: int | None = None)
     return {"objectives": objectives, "limits": limits, "chance": outcomes.chance[0, stop], "end_time": end}
 
 
-def rating(outcomes: Outcomes, merit: Merit, weights: Array) -> Array:
-    """(n, s): from 0 to 1 by the objectives where the limits are sure to hold, and below 0 by how unsure."""
-    missed = merit.missed(outcomes).mean(axis=0)
-    if not len(weights):
-        return outcomes.chance - missed
-    reached = merit.reached((outcomes.expected - CAUTION * outcomes.doubt)[:, None], weights[:, None])[0]
-    squashed = 0.5 + np.arctan(reached) / np.pi
-    return np.where(outcomes.chance >= SURE, squashed, outcomes.chance - SURE - missed)
-
-
 class _Finder:
     def __init__(self, model: "Model", aim: Aim, search: Search, x: Array):
         self.model, self.aim, self.search, self.x = model, aim, search, x
@@ -85,14 +74,14 @@ class _Finder:
         """The best for these weights of the objectives."""
 
         def score(x: Array) -> Array:
-            return rating(self._outcomes(x), self.merit, weights).max(axis=1)
+            return self.merit.rating(self._outcomes(x), weights).max(axis=1)
 
-        starts = self.x[np.argsort(-rating(self.typical, self.merit, weights).max(axis=1), kind="stable")]
+        starts = self.x[np.argsort(-self.merit.rating(self.typical, weights).max(axis=1), kind="stable")]
         x = self.search.climb(score, starts[:16], rounds, last_step=0.003)[0]
         # The search's rough draws may misplace a limit's edge, so the finalists reach well down its ranking.
         x = x[np.unique(np.geomspace(1, len(x), FINALISTS).astype(int)) - 1]
         times = self.aim.times(FINE_TIMES)
-        ratings = rating(self.aim.outcomes(self.model, x, times, REPORT_DRAWS), self.merit, weights)
+        ratings = self.merit.rating(self.aim.outcomes(self.model, x, times, REPORT_DRAWS), weights)
         winner, stop = divmod(int(ratings.argmax()), ratings.shape[1])
         x = x[[winner]]
         outcomes = self.aim.outcomes(self.model, x, times, REPORT_DRAWS)
@@ -111,7 +100,9 @@ class _Finder:
         self.merit.span_between(_signed(self.aim, recipes))
         mixes = self.search.rng.dirichlet(np.ones(size), 500)
         between = mixes[farthest_first(mixes, np.eye(size), FRONT - len(recipes))]
-        recipes += [self.recipe(weights, rounds) for weights in between]
+        for weights in between:
+            report("compromises", len(recipes), FRONT)
+            recipes.append(self.recipe(weights, rounds))
         recipes = [recipe for recipe in recipes if recipe.chance >= min(found.chance, SURE)]
         values, first = np.unique(_signed(self.aim, recipes), axis=0, return_index=True)
         unbeaten = (values[:, None] >= values).all(axis=2).sum(axis=0) == 1

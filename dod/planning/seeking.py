@@ -12,7 +12,8 @@ import numpy as np
 from dod.arrays import Array
 from dod.designs.space_filling import squared_distances
 from dod.planning.draws import Draws
-from dod.planning.goal import WORST, Aim, Outcomes
+from dod.planning.goal import Aim
+from dod.planning.outcomes import CAUTION, Merit
 from dod.planning.search import Search
 from dod.records.run import Run
 from dod.spec import Region, Spec
@@ -26,42 +27,8 @@ JOINT_DRAWS = Draws(512, rough=True, joint=True)
 SHORTLIST = 16  # of each kind
 RIVALS = 64  # the runs so far that may hold the record
 APART = 0.05  # the least root mean square difference between points on the shortlist
-CAUTION = 0.5  # standard deviations by which a doubtful outcome is marked down
 WINDFALL = 0.1  # of the range: a greater improvement counts for no more, as it is mostly wild extrapolation
 SOFTNESS = 1e-4  # of the objective's range
-
-
-class Merit:
-    """Puts a goal's objectives and limits on one scale, taken from their `typical` outcomes."""
-
-    def __init__(self, typical: Outcomes):
-        self.span_between(np.moveaxis(typical.expected, 0, -1).reshape(typical.chance.size, -1), tail=0.02)
-        self._usual_miss = np.array([np.median(s[s > 0]) if s.any() else 1.0 for s in typical.shortfalls])
-
-    def span_between(self, values: Array, tail: float = 0.0) -> None:
-        """Let each objective run from 0 to 1 over `values` (points, objectives), less the worst `tail`."""
-        ranges = np.reshape([_range(column, tail) for column in values.T], (-1, 2))
-        self._low, self._span = ranges.T[..., None, None, None]
-
-    def reached(self, objectives: Array, weights: Array) -> Array:
-        """(c, n, s) for weights (objectives, c): chiefly by the objective that lags most, so that every point
-        of a Pareto front is the best for some weights."""
-        behind = 1 - (objectives - self._low) / self._span
-        weighted = behind * (weights / weights.max(axis=0))[..., None, None]
-        return 1 - 0.98 * weighted.max(axis=0) - 0.02 * behind.mean(axis=0)
-
-    def missed(self, outcomes: Outcomes) -> Array:
-        """(c, n, s): 0 where the limits hold, and up to 1 by how far they are missed."""
-        total = np.tensordot(1 / self._usual_miss, outcomes.shortfalls, 1)
-        return total / (1 + total)
-
-    def __call__(self, outcomes: Outcomes) -> Array:
-        """(c, n), with the batch stopped at its best time: positive only where the limits hold."""
-        objectives, draws = outcomes.objectives.shape[:2]
-        weights = np.random.default_rng(0).dirichlet(np.ones(objectives), draws // 2).T
-        reached = self.reached(outcomes.objectives, np.tile(weights, 2))  # alike for opposite draws
-        missed = self.missed(outcomes)
-        return np.where(missed > 0, -missed, reached.clip(0, 3)).max(axis=-1)
 
 
 def pursue(model: "Model", aim: Aim, search: Search, taken: Array, pending: Array, count: int) -> Array:
@@ -97,28 +64,29 @@ def _contest(model: "Model", aim: Aim, search: Search, x: Array, taken: Array) -
     times = aim.times()
     typical = aim.outcomes(model, x, times, SEARCH_DRAWS)
     merit = Merit(typical)
-    so_far = merit(aim.outcomes(model, taken, times, SEARCH_DRAWS))
+
+    def merits(x: Array, draws: Draws = SEARCH_DRAWS) -> Array:
+        return merit.of_draws(aim.outcomes(model, x, times, draws))
+
+    so_far = merits(taken)
     record = so_far.max(axis=1)
     rivals = taken[np.argsort((record[:, None] - so_far).min(axis=0), kind="stable")[:RIVALS]]
 
     def promise(x: Array) -> Array:
-        merits = merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
-        return (
-            _improvement(np.minimum(merits, record[:, None] + WINDFALL), record)
-            * (1 - search.hazard.risk(x)) ** 2
-        )
+        capped = np.minimum(merits(x), record[:, None] + WINDFALL)
+        return _improvement(capped, record) * (1 - search.hazard.risk(x)) ** 2
 
     def safe_bet(x: Array) -> Array:
-        merits = merit(aim.outcomes(model, x, times, SEARCH_DRAWS))
-        return merits.mean(axis=0) - CAUTION * merits.std(axis=0)
+        drawn = merits(x)
+        return drawn.mean(axis=0) - CAUTION * drawn.std(axis=0)
 
     # The shortlist mixes three kinds of run, or a whole batch would test one and the same hunch.
-    promising = x[np.argsort(-_improvement(merit(typical), record), kind="stable")]
+    promising = x[np.argsort(-_improvement(merit.of_draws(typical), record), kind="stable")]
     beside = search.allowed(rivals[:8] + 0.02 * search.rng.standard_normal(rivals[:8].shape))
     starts, rounds = np.vstack([beside, promising[:16]]), 2 + (2 * search.region.size) // 3
     climbs = [search.climb(score, starts, rounds, last_step=0.05)[0] for score in (safe_bet, promise)]
     x = _shortlist(search.region, [*climbs, promising])
-    joint = merit(aim.outcomes(model, np.vstack([x, rivals]), times, JOINT_DRAWS))
+    joint = merits(np.vstack([x, rivals]), JOINT_DRAWS)
     return x, joint[:, : len(x)], joint[:, len(x) :]
 
 
@@ -152,10 +120,3 @@ def _shortlist(region: Region, rankings: Sequence[Array]) -> Array:
                 listed = np.vstack([listed, x[row]])
                 nearest = np.minimum(nearest, ((features - features[row]) ** 2).sum(axis=1))
     return listed
-
-
-def _range(values: Array, tail: float) -> tuple[float, float]:
-    """The low end and the span of an objective. Undefined values do not count."""
-    usable = values[np.abs(values) < WORST / 1e6]
-    low, high = np.quantile(usable, [tail, 1]) if len(usable) else (0, 1)
-    return low, (high - low) or 1.0

@@ -1,7 +1,7 @@
 """The best recipe for a goal, with the curves to expect from it."""
 
 from dod.models import Model
-from dod.planning.optimum import SURE
+from dod.planning.outcomes import SURE
 from dod.records.decisions import Best, Recipe, percent
 from dod.report import factors, style, words
 from dod.report.parts import Chart, Fact, Section, Table
