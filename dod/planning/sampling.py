@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 GRID = np.linspace(0, 1, 41) ** 1.5  # shares of the batch; most reactions are fastest at first
 MOST_CHOSEN = 10  # beyond these, samples go into the widest gaps
 MOST_RESPONSES = 12
-SURPRISE = 0.3  # of the model's variance: shapes that it has not seen, which only samples there can show
+SURPRISE = 1.0  # times the model's variance: shapes that it has not seen, which only samples there can show
 
 
 def sample_times(spec: Spec, model: "Model | None", x: Array, needed: Sequence[float]) -> list[list[float]]:
@@ -42,7 +42,7 @@ def sample_times(spec: Spec, model: "Model | None", x: Array, needed: Sequence[f
 
 def _usual(count: int) -> Array:
     """Shares of the batch, closer together early. With very few, none is spent on the start."""
-    return np.linspace(0, 1, count + (count < 4))[-count:] ** 1.5
+    return np.linspace(0, 1, count + (count < 4))[-count:] ** 1.25
 
 
 def _with(times: Array, fixed: Sequence[float]) -> Array:
@@ -58,7 +58,7 @@ def _doubt(response: "ResponseModel", x: Array, times: Array) -> tuple[Array, Ar
     covariance = response.curve_covariance(x, times) + response.run_covariance(x, times)
     covariance = covariance - noise[..., None] * np.eye(len(times))
     size = np.diagonal(covariance, axis1=1, axis2=2) @ time_weights(times) / times[-1]
-    clock = np.sqrt(times / times[-1])
+    clock = (times / times[-1]) ** 0.75
     apart = 6 * np.abs(clock[:, None] - clock)
     covariance = covariance + SURPRISE * size[:, None, None] * (1 + apart) * np.exp(-apart)
     return covariance / response.spread**2, noise / response.spread**2 + 1e-10
@@ -98,5 +98,5 @@ def _filled(times: Array, count: int) -> Array:
 
 def _tidy(times: Array, fixed: Sequence[float], end: float) -> list[float]:
     """Rounded as far as keeps them apart, for someone with a clock."""
-    step = min(end / 100, np.diff(times).min(initial=end) / 3)
+    step = min(end / 25, np.diff(times).min(initial=end) / 3)
     return [time if time in fixed else round(time, -int(np.floor(np.log10(step)))) for time in times.tolist()]

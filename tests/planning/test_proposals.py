@@ -260,4 +260,4 @@ def test_samples_go_where_the_curves_differ(Lab):
     for a, b in np.random.default_rng(0).random((12, 2)):
         lab.add({"a": a, "b": b}, sample_times=np.linspace(0, 1, 41).tolist())
     times = np.array([run.sample_times for run in lab.ask(4)])
-    assert (np.abs(times - 0.7) < 0.22).sum(axis=1).mean() >= 3.5
+    assert (np.abs(times - 0.7) < 0.15).sum(axis=1).min() >= 3  # even times would have 2
