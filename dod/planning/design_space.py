@@ -1,6 +1,7 @@
 """Where, and for how long, a batch can be run so that all specifications hold together."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,30 +37,29 @@ def design_space(
     level: float = 0.9,
     *,
     conditions: Any = None,
-    axes: Sequence[str] | None = None,
+    axes: str | Sequence[str] | None = None,
     end_time: float | None = None,
 ) -> DesignSpace:
     """The chance that a new batch meets the specifications, or else the limits of the study's goal.
 
     The map is of `conditions`, or else of a grid over two factors, `axes`, through the middle of the box.
     """
-    if not 0 < level <= 0.999:
-        raise InputError(
-            f"The level is a probability above 0 and at most 0.999, such as 0.9, but is {level}."
-        )
+    if not (isinstance(level, Real) and 0 < level <= 0.999):
+        raise InputError(f"The level is a probability above 0 and at most 0.999, such as 0.9, not {level!r}.")
     space = _Space(spec, runs, model, specifications, level, end_time)
+    given = None if conditions is None else _checked_points(spec.region, conditions)
+    axes = (
+        None if axes is None else _checked_axes(spec.region, [axes] if isinstance(axes, str) else list(axes))
+    )
     with one_thread():
-        cloud = spec.region.sample(CLOUD, space.search.rng)
-        x, scores = space.explore(cloud)
-        share = float((scores[:CLOUD] >= level).mean())
+        x, scores = space.explore(spec.region.sample(CLOUD, space.search.rng))
+        share, safest = float((scores[:CLOUD] >= level).mean()), x[[scores.argmax()]]
         box = space.box(x, scores) if scores.max() >= level else None
-        if conditions is None:
-            axes = _axes(spec.region, axes, box)
-            mapped = _grid(spec.region, axes, spec.region.encode(box.centre) if box else x[[scores.argmax()]])
+        if given is None:
+            axes = axes or _narrowest(spec.region, box)
+            mapped = _grid(spec.region, axes, spec.region.encode(box.centre) if box else safest)
         else:
-            axes, mapped = [], spec.region.encode(conditions)
-        if not 1 <= len(mapped) <= MOST_CONDITIONS:
-            raise LimitError(f"A map takes 1 to {MOST_CONDITIONS:,} sets of conditions, not {len(mapped):,}.")
+            axes, mapped = [], given
         probability = space.chance(mapped, space.grid, range(1, len(space.grid)))
     return DesignSpace(
         specifications=[formula.text for formula in space.aim.limits],
@@ -70,7 +70,7 @@ def design_space(
         conditions=spec.region.decode(mapped),
         times=space.grid[1:].tolist(),
         probability=probability.tolist(),
-        message=_in_words(share, level, box) if box else space.why_empty(x[[scores.argmax()]]),
+        message=_in_words(share, level, box) if box else space.why_empty(safest),
     )
 
 
@@ -87,10 +87,8 @@ class _Space:
         specifications = specifications or (spec.goal.subject_to if spec.goal else None)
         if not specifications:
             raise InputError("There are no specifications. Give some, such as ['max(impurity) <= 0.02'].")
-        if end_time is not None and not 0 < end_time <= spec.time.end:
-            raise InputError(
-                f"The end time must be above 0 and at most {spec.time.end:g}, but is {end_time}."
-            )
+        if end_time is not None and not (isinstance(end_time, Real) and 0 < end_time <= spec.time.end):
+            raise InputError(f"The end time must be above 0 and at most {spec.time.end:g}, not {end_time!r}.")
         self.aim = Aim(spec, read_goal({"subject_to": specifications}))
         self.aim.require(model)
         self.model, self.level, self.region = model, level, spec.region
@@ -158,7 +156,7 @@ class _Space:
         weakest = f"{self.aim.limits[alone.argmin()].text!r} alone holds with at most {alone.min():.0%}"
         cause = weakest if alone.min() < self.level else "each can be met, but not all together"
         return (
-            f"No conditions meet the specifications with a chance of {self.level:.0%}; the highest is "
+            f"No conditions meet the specifications with a chance of {100 * self.level:g}%; the highest is "
             f"{outcomes.chance.max():.0%}: {cause}. Loosen a specification, or make more runs."
         )
 
@@ -169,24 +167,41 @@ def _ends(factor: Factor, codes: Array) -> list[list[float]]:
     return factor.clean(codes if factor.choices or (inward[0] > inward[1]).any() else inward).T.tolist()
 
 
-def _axes(region: Region, axes: Sequence[str] | None, box: Box | None) -> list[str]:
-    """Unless given, the two factors that the box narrows most."""
-    scalars = [name for name in region.factors if name not in region.profiles]
-    if axes is None:
-        shares = {
-            name: np.ptp(region.factors[name].encode(np.array(ends)))
-            for name, ends in (box.ranges if box else {}).items()
-            if name in scalars
-        }
-        return sorted(sorted(scalars, key=lambda name: shares.get(name, 1))[:2], key=scalars.index)
+def _checked_points(region: Region, conditions: Any) -> Array:
+    x = region.encode(conditions)
+    if not 1 <= len(x) <= MOST_CONDITIONS:
+        raise LimitError(f"A map takes 1 to {MOST_CONDITIONS:,} sets of conditions, not {len(x):,}.")
+    return x
+
+
+def _checked_axes(region: Region, axes: list[str]) -> list[str]:
     if not 1 <= len(set(axes)) == len(axes) <= 2:
-        raise InputError(f"A map has one or two different axes, but these are {list(axes)!r:.200}.")
+        raise InputError(f"A map has one or two different axes, but these are {axes!r:.200}.")
     for name in axes:
-        if name not in scalars:
+        if name not in (scalars := _scalars(region)):
             raise InputError(
                 f"An axis must be a factor without a profile: {unknown('factor', name, scalars)}"
             )
-    return list(axes)
+    return axes
+
+
+def _narrowest(region: Region, box: Box | None) -> list[str]:
+    """The two factors that the box narrows most, in the study's order."""
+
+    def kept(name: str) -> float:
+        factor = region.factors[name]
+        if box is None:
+            return 1
+        if factor.levels:
+            return len(box.levels[name]) / len(factor.levels)
+        return float(np.ptp(factor.encode(np.array(box.ranges[name]))))
+
+    scalars = _scalars(region)
+    return sorted(sorted(scalars, key=kept)[:2], key=scalars.index)
+
+
+def _scalars(region: Region) -> list[str]:
+    return [name for name in region.factors if name not in region.profiles]
 
 
 def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
@@ -205,6 +220,6 @@ def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
 
 def _in_words(share: float, level: float, box: Box) -> str:
     return (
-        f"The specifications hold with a chance of {level:.0%} or more in {percent(share)} of the region. "
+        f"The specifications hold with a chance of {100 * level:g}% or more in {percent(share)} of the region. "
         f"The largest safe window found, a range for each factor, covers {percent(box.share)}."
     )

@@ -12,6 +12,7 @@ from dod.models.transforms import stretched
 from dod.parallel import one_thread
 from dod.planning.goal import FINE_TIMES, Aim, read_goal
 from dod.planning.optimum import outlook
+from dod.planning.outcomes import Merit
 from dod.records.decisions import CurveBand, Forecast, Outlook, percent
 from dod.records.run import Run
 from dod.spec import Spec
@@ -46,19 +47,27 @@ def forecast(
         if goal:
             aim = Aim(spec, goal)
             aim.require(model)
-            fine, rng = aim.times(FINE_TIMES), np.random.default_rng(spec.seed)
-            curves = {name: batch[name].draws(fine, rng) for name in aim.responses}
-            judged = outlook(aim, aim.judge(curves, x, fine, DRAWS, aim.stops(fine)), fine)
-            judged["chance"] = judged["chance"] if aim.limits else None
+            judged = _judged(aim, batch, x, now=max(run.data["time"], default=0))
     off_track = any(response.outside for response in responses.values())
     return Forecast(
         run=run.id,
         times=grid.tolist(),
         responses=responses,
         off_track=off_track,
-        message=_in_words(responses, judged["chance"]),
+        message=_in_words(spec, run, responses, judged["chance"], judged["end_time"]),
         **judged,
     )
+
+
+def _judged(aim: Aim, batch: dict[str, "_Curve"], x: Array, now: float) -> dict[str, Any]:
+    """How the goal will turn out. A batch cannot be stopped at a time that has passed."""
+    times, rng = aim.times(FINE_TIMES), np.random.default_rng(aim.spec.seed)
+    stops = [stop for stop in aim.stops(times) if times[stop] >= min(now, times[-1])]
+    outcomes = aim.judge(
+        {name: batch[name].draws(times, rng) for name in aim.responses}, x, times, DRAWS, stops
+    )
+    judged = outlook(aim, outcomes, times[stops], Merit(outcomes), np.ones(len(aim.objectives)))
+    return judged if aim.limits else judged | {"chance": None}
 
 
 class _Curve:
@@ -136,12 +145,14 @@ class _Curve:
         return 0.01 + early + 10 * early**2 * (3 * late - early)
 
 
-def _in_words(responses: dict[str, Outlook], chance: float | None) -> str:
+def _in_words(spec: Spec, run: Run, responses: dict[str, Outlook], chance: float | None, end: float) -> str:
     parts = [
         f"{name} left its expected band at time {response.outside[0]:.4g}."
         for name, response in responses.items()
         if response.outside
-    ] or ["The batch is within its expected bands."]
+    ] or ["The batch is within its expected bands." if run.data["time"] else "Nothing is measured yet."]
+    if end < spec.time.end:
+        parts.append(f"Stop it at {end:.4g} {spec.time.unit}".strip() + ".")
     if chance is not None:
         parts.append(f"It will meet the specifications with a chance of {percent(chance)}.")
     return " ".join(parts)

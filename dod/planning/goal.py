@@ -176,6 +176,8 @@ class Aim:
 
 def read_goal(given: Any) -> Goal:
     """From a `Goal`, or a dict like the study's `[goal]` table."""
+    if isinstance(given, str):
+        raise InputError(f"Say what to do with {given!r:.80}, as in {{'maximize': {given!r:.80}}}.")
     goal = validated(Goal, given, "The goal")
     if goal == Goal():
         raise InputError("The goal is empty. Give `maximize`, `minimize` or `subject_to`.")

@@ -30,7 +30,7 @@ FRONT = 12  # recipes on a Pareto front
 
 def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> Best:
     """The best expected outcome among the conditions that meet the limits with a chance of 90%."""
-    if goal is None and spec.goal is None:
+    if not (goal or spec.goal):
         raise InputError("This study has no goal. Give one, such as {'maximize': ['product(10)']}.")
     aim = Aim(spec, read_goal(goal or spec.goal))
     aim.require(model)
@@ -48,10 +48,9 @@ def best(spec: Spec, runs: Sequence[Run], model: "Model", goal: Any = None) -> B
     return Best(**dict(_compromise(aim, front)), pareto=front, message=_in_words(aim, front))
 
 
-def outlook(aim: Aim, outcomes: Outcomes, times: Array, stop: int | None = None) -> dict[str, Any]:
-    """What one batch can expect, if it ends at the `stop`-th of its possible times, or else at the best."""
-    if stop is None:
-        stop = int(Merit(outcomes).rating(outcomes, np.ones(len(aim.objectives)))[0].argmax())
+def outlook(aim: Aim, outcomes: Outcomes, ends: Array, merit: Merit, weights: Array) -> dict[str, Any]:
+    """What one batch can expect, if it is stopped at the best of the `ends` that its outcomes are for."""
+    stop = int(merit.rating(outcomes, weights)[0].argmax())
     objectives = {}
     for row, (formula, sign) in enumerate(zip(aim.objectives, aim.signs, strict=True)):
         draws = sign * outcomes.objectives[row, :, 0, stop]
@@ -60,7 +59,7 @@ def outlook(aim: Aim, outcomes: Outcomes, times: Array, stop: int | None = None)
         objectives[formula.text] = Estimate(value=value, sd=draws.std(), lower=lower, upper=upper)
     chances = (outcomes.shortfalls[:, :, 0, stop] == 0).mean(axis=1)
     limits = {formula.text: chance for formula, chance in zip(aim.limits, chances, strict=True)}
-    end = times[aim.stops(times)[stop]] if aim.free_end else aim.spec.time.end
+    end = ends[stop] if aim.free_end else aim.spec.time.end
     return {"objectives": objectives, "limits": limits, "chance": outcomes.chance[0, stop], "end_time": end}
 
 
@@ -82,16 +81,10 @@ class _Finder:
         x = x[np.unique(np.geomspace(1, len(x), FINALISTS).astype(int)) - 1]
         times = self.aim.times(FINE_TIMES)
         ratings = self.merit.rating(self.aim.outcomes(self.model, x, times, REPORT_DRAWS), weights)
-        winner, stop = divmod(int(ratings.argmax()), ratings.shape[1])
-        x = x[[winner]]
-        outcomes = self.aim.outcomes(self.model, x, times, REPORT_DRAWS)
-        region = self.search.region
-        conditions = region.decode(x)[0]
-        return Recipe(
-            conditions=conditions,
-            setpoints=region.setpoints(conditions),
-            **outlook(self.aim, outcomes, times, stop),
-        )
+        x, region = x[[ratings.max(axis=1).argmax()]], self.search.region
+        outcomes, conditions = self.aim.outcomes(self.model, x, times, REPORT_DRAWS), region.decode(x)[0]
+        expected = outlook(self.aim, outcomes, times[self.aim.stops(times)], self.merit, weights)
+        return Recipe(conditions=conditions, setpoints=region.setpoints(conditions), **expected)
 
     def front(self, found: Recipe) -> list[Recipe]:
         """Each objective's own best, and then recipes between those."""
@@ -140,12 +133,14 @@ def _in_words(aim: Aim, front: Sequence[Recipe]) -> str:
     recipe = _compromise(aim, front)
     parts = [
         f"{text} is predicted to be {estimate.value:.4g} ({estimate.lower:.4g} to {estimate.upper:.4g})."
+        if estimate.lower < estimate.upper
+        else f"{text} is {estimate.value:.4g}."
         for text, estimate in recipe.objectives.items()
     ]
     if len(front) > 1:
         parts.insert(0, f"The most even of {len(front)} compromises.")
     if aim.free_end:
-        parts.append(f"Stop the batch at {recipe.end_time:g} {aim.spec.time.unit}".strip() + ".")
+        parts.append(f"Stop the batch at {recipe.end_time:.4g} {aim.spec.time.unit}".strip() + ".")
     if recipe.limits:
         parts.append(f"The limits hold with a chance of {percent(recipe.chance)}.")
     if recipe.chance < SURE:

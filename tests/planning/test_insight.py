@@ -87,7 +87,8 @@ def test_an_empty_design_space_names_the_specification_at_fault(Lab):
     [
         ({}, "no specifications"),
         ({"specifications": "y > 0", "level": 90}, "probability"),
-        ({"specifications": "y > 0", "axes": ["c"]}, "unknown factor 'c'"),
+        ({"specifications": "y > 0", "level": "0.9"}, "not '0.9'"),
+        ({"specifications": "y > 0", "axes": "cold"}, "unknown factor 'cold'"),
         ({"specifications": "y > 0", "end_time": 5}, "at most 1"),
     ],
 )
@@ -172,3 +173,13 @@ def test_a_stalled_batch_is_flagged_and_not_expected_to_recover(plant):
     assert found.off_track and "y left its expected band" in found.message
     assert band.lower[0] < 0.4 * 1.5 * (1 - np.exp(-2.5)) < band.upper[0]
     assert found.chance < 0.3
+
+
+def test_a_batch_is_not_told_to_stop_in_the_past(Lab):
+    lab = Lab(lambda x, t: t * (1 + x.a), goal={"minimize": "time", "subject_to": "y(time) >= 0.3"})
+    lab.run(8)
+    model, conditions = lab.model(), {"a": 0.5, "b": 0.5}
+    for now, stop in ((0.1, 0.21), (0.5, 0.5)):
+        run = Run(id="x", state="running", conditions=conditions, data=lab.measure(conditions, [0, now]))
+        found = forecast(lab.spec, model, run)
+        assert found.end_time == pytest.approx(stop, abs=0.015) and "Stop it at" in found.message

@@ -39,6 +39,17 @@ def study(tmp_path_factory):
     return study
 
 
+def test_forecasts_reuse_the_studys_model_of_the_same_runs(study, tmp_path, monkeypatch):
+    copy = Study.open(study.backup(tmp_path / "copy"))
+    copy.tell(copy.runs()[-1].id, done=True)
+    (run,) = copy.ask(1)
+    monkeypatch.delattr("dod.models.fit")
+    before = copy.forecast(run.id).responses["product"]
+    copy.tell(run.id, react(run.conditions, TIMES[:3]))
+    after = copy.forecast(run.id).responses["product"]
+    assert after.expected == before.expected and after.forecast != before.forecast
+
+
 def test_the_client_gets_what_python_gets(study):
     run = study.runs()[-1].id
     calls = [
