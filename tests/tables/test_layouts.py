@@ -265,6 +265,10 @@ def test_cells_that_hold_something_other_than_they_show(tmp_path):
     assert read(tmp_path / "t.xlsx", {"responses": {"product": {"unit": "%"}}}).runs[0].data["product"] == [
         12
     ]
+    workbook.active.append([50, "THF", 2, 24])
+    workbook.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="line 3: '24' .* among percentages"):
+        read(tmp_path / "t.xlsx", {"responses": {"product": {"unit": "%"}}})
     workbook.active["D2"] = "=C2/2"
     workbook.save(tmp_path / "t.xlsx")
     with pytest.raises(InputError, match="D2 has never been calculated"):
@@ -344,3 +348,13 @@ def test_a_row_a_run_with_two_responses_and_units_in_its_cells():
     )
     assert (imported.factors, imported.units) == (["T"], {"time": "h", "Yield": "%"})
     assert imported.runs[1].data == {"time": [1, 2, 4], "Yield": [20, 40, 60], "ee": [95, None, 90]}
+
+
+def test_percentages_far_down_a_run_sheet():
+    workbook, content = openpyxl.Workbook(), io.BytesIO()
+    for row in (["temperature", "solvent", "time", "product"], *([50, "THF", n / 100] for n in range(150))):
+        workbook.active.append(row)
+    workbook.active.cell(151, 4, 0.5).number_format = "0%"
+    workbook.save(content)
+    [run] = read(Upload("t", content.getvalue()), {"responses": {"product": {"unit": "%"}}}).runs
+    assert run.data["product"] == [50]

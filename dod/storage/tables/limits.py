@@ -11,7 +11,7 @@ LIMITS = {
     "sheets": 2_000,
     "runs": 100_000,
     "bytes of memory": 1_500_000_000,  # to unpack a workbook or a Parquet file
-    "seconds": 120,  # for the same
+    "seconds": 120,  # of processor time, for the same
 }
 
 

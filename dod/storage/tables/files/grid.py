@@ -36,10 +36,14 @@ class Grid:
             percentages={(line, moved[column]) for line, column in self.percentages if column in moved},
         )
 
-    def fractions(self) -> set[int]:
-        """The columns that show percentages, in the rows that it has."""
-        lines = set(self.lines.tolist()) if self.percentages else set()
-        return {column for line, column in self.percentages if line in lines}
+    def shown_as_percent(self) -> NDArray[np.bool_]:
+        """(rows, columns)"""
+        shown = np.zeros(self.stored.shape, bool)
+        if self.percentages:
+            lines, columns = np.array(list(self.percentages)).T
+            here = np.isin(lines, self.lines)
+            shown[np.searchsorted(self.lines, lines[here]), columns[here]] = True
+        return shown
 
     def filled(self) -> NDArray[np.bool_]:
         """(rows, columns)"""

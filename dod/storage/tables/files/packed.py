@@ -5,7 +5,6 @@ In each of these formats a few bytes can stand for gigabytes, and the sizes that
 
 import pickle
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -65,16 +64,14 @@ def _grids(name: str, book: Workbook) -> list[Grid]:
 def _unpacked(name: str, content: bytes, sheet: str | None) -> Any:
     command = [sys.executable, "-c", f"from {Workbook.__module__} import main; main()"]
     home = Path(dod.__file__).parents[1]  # there it finds this dod, and none of the user's scripts
-    deadline = time.monotonic() + LIMITS["seconds"]
     with (
         psutil.Popen(command, cwd=home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process,
         ThreadPoolExecutor(1) as thread,
     ):
         exchange = thread.submit(process.communicate, pickle.dumps((name, content, sheet)))
         try:
-            while not wait([exchange], WATCH_SECONDS).done:
-                if _memory(process) > LIMITS["bytes of memory"] or time.monotonic() > deadline:
-                    break
+            while not (exchange.done() or _is_past_limits(process)):
+                wait([exchange], WATCH_SECONDS)
         finally:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -85,8 +82,10 @@ def _unpacked(name: str, content: bytes, sheet: str | None) -> Any:
     return pickle.loads(answer)  # of our own process's making, never the user's
 
 
-def _memory(process: psutil.Process) -> int:
-    """On Windows, the Python of a virtual environment does its work in a child."""
+def _is_past_limits(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
-        return sum(each.memory_info().rss for each in [process, *process.children()])
-    return 0
+        family = [process, *process.children()]  # on Windows, a virtual environment's Python works in a child
+        memory = sum(each.memory_info().rss for each in family)
+        seconds = sum(each.cpu_times().user + each.cpu_times().system for each in family)
+        return memory > LIMITS["bytes of memory"] or seconds > LIMITS["seconds"]
+    return False

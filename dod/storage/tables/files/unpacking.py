@@ -5,6 +5,7 @@ import pickle
 import re
 import sys
 from collections.abc import Iterator
+from itertools import chain, islice, product
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -18,7 +19,7 @@ from dod.storage.tables.notes import listed
 
 PARQUET, ZIP, XLS = SIGNATURES = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 RUNS_IN_ARCHIVE = "runs.csv"  # of an exported cube
-FORMAT_ROWS = 100  # how far down a sheet we look for percentages
+FORMAT_CELLS = 200_000  # of an xlsx sheet, in which we look for percentages: openpyxl is slow
 
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[0#.]+ ?%')
@@ -135,8 +136,7 @@ def _xlsx_percentages(content: bytes, archive: ZipFile) -> dict[str, Cells]:
     return {
         sheet.title: {
             (cell.row, cell.column - 1)
-            for row in sheet.iter_rows(max_row=FORMAT_ROWS)
-            for cell in row
+            for cell in islice(chain.from_iterable(sheet.iter_rows()), FORMAT_CELLS)
             if isinstance(cell.value, int | float) and _PERCENT_FORMAT.match(cell.number_format)
         }
         for sheet in book.worksheets
@@ -151,7 +151,7 @@ def _xls_percentages(content: bytes) -> dict[str, Cells]:
     return {
         sheet.name: {
             (row + 1, column)
-            for row in range(min(sheet.nrows, FORMAT_ROWS))
+            for row in range(sheet.nrows)
             for column, cell in enumerate(sheet.row(row))
             if cell.ctype == xlrd.XL_CELL_NUMBER and _PERCENT_FORMAT.match(formats[cell.xf_index])
         }
@@ -164,11 +164,11 @@ def _ods_percentages(archive: ZipFile) -> dict[str, Cells]:
         return {}
     return {
         sheet.attrib[f"{_ODS_TABLE}name"]: {
-            (rows[0] + 1, column)
+            (row_index + 1, column)
             for rows, row in _spans(sheet.iter(f"{_ODS_TABLE}table-row"), "rows")
             for columns, cell in _spans(iter(row), "columns")
             if cell.get(_ODS_TYPE) == "percentage"
-            for column in columns
+            for row_index, column in product(rows, columns)
         }
         for sheet in ElementTree.fromstring(xml).iter(f"{_ODS_TABLE}table")
     }

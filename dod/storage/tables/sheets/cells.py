@@ -1,7 +1,7 @@
 """Numbers as people spell them: decimal commas, grouped thousands, gaps and detection limits."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -68,6 +68,13 @@ def read_numbers(
     elif (values := _cast(text, plain_mark, stored)) is not None:
         return Numbers(values, np.empty(0, np.intp), np.empty(0, np.intp))
     return _read_spelled(text, stored, mark, usual_mark)
+
+
+def as_fractions(numbers: Numbers, shown_as_percent: NDArray[np.bool_]) -> Numbers | NotNumbers:
+    """A cell that shows 12% holds 0.12, whatever its header says. A plain 12 beside it would be 1200%."""
+    if (doubtful := (numbers.values > 2) & ~shown_as_percent).any():
+        return NotNumbers(int(doubtful.argmax()), "stands among percentages. Format the whole column alike.")
+    return replace(numbers, unit=numbers.unit or "fraction")
 
 
 def _cast(text: pa.Array, mark: str | None, stored: NDArray[np.bool_]) -> NDArray[np.float64] | None:

@@ -12,7 +12,7 @@ from dod.errors import InputError
 from dod.storage.tables.files.grid import Grid, as_text, grid_of_values, matches
 from dod.storage.tables.headers import COMMON_UNIT, distinct, key, matching, split_unit
 from dod.storage.tables.notes import Caution, lines_in_words, listed
-from dod.storage.tables.sheets.cells import NotNumbers, Numbers, decimal_mark, read_numbers
+from dod.storage.tables.sheets.cells import NotNumbers, Numbers, as_fractions, decimal_mark, read_numbers
 
 
 @dataclass(frozen=True)
@@ -119,10 +119,12 @@ class Table:
 def table_of_grid(grid: Grid, headers: list[str], decimal: str | None = None) -> Table:
     mark = decimal or (decimal_mark(grid) if headers else None)
     notes = ["Numbers have a decimal comma."] if mark == "," else []
-    columns, units, faults, fractions = {}, {}, {}, grid.fractions()
+    columns, units, faults, percent = {}, {}, {}, grid.shown_as_percent()
     for index, (header, text) in enumerate(zip(headers, grid.columns, strict=True)):
         numbers = read_numbers(text, grid.stored[:, index], mark, grid.usual_mark)
-        unit = "fraction" if index in fractions else split_unit(header)[1]
+        unit = split_unit(header)[1]
+        if isinstance(numbers, Numbers) and percent[:, index].any():
+            numbers = as_fractions(numbers, percent[:, index])
         if isinstance(numbers, Numbers):
             columns[header], unit = numbers.values, numbers.unit or unit
             notes += _censoring_notes(grid, index, header, numbers)
