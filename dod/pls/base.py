@@ -32,6 +32,7 @@ class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEs
     n_components_: int
     n_samples_: int
     single_target_: bool
+    _own_setting = "n_components"  # a subclass names its own, which None also leaves to cross-validation
     _default_folds = 10
     _leave_one_out_up_to = 100
 
@@ -80,7 +81,7 @@ class LatentRegressor(TransformerMixin, MultiOutputMixin, RegressorMixin, BaseEs
 
     def _searches(self) -> bool:
         """Whether anything is left to cross-validation."""
-        return self.n_components is None or self.cv is not None
+        return self.n_components is None or getattr(self, self._own_setting) is None or self.cv is not None
 
     @property
     def _most_components(self) -> int:

@@ -57,6 +57,8 @@ class ExpandedPLS(PowerScores):
     `terms` names which to add. None chooses by PRESS.
     """
 
+    _own_setting = "terms"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -68,9 +70,6 @@ class ExpandedPLS(PowerScores):
     ) -> None:
         super().__init__(n_components, scale=scale, max_components=max_components, cv=cv)
         self.terms = terms
-
-    def _searches(self) -> bool:
-        return self.terms is None or super()._searches()
 
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         products = inputs.shape[1] * (inputs.shape[1] - 1) // 2
@@ -95,6 +94,8 @@ class INLR(PowerScores):
     inputs, these hold the latent variables' products too. None chooses the degree by PRESS.
     """
 
+    _own_setting = "degree"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -106,9 +107,6 @@ class INLR(PowerScores):
     ) -> None:
         super().__init__(n_components, scale=scale, max_components=max_components, cv=cv)
         self.degree = degree
-
-    def _searches(self) -> bool:
-        return self.degree is None or super()._searches()
 
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         if self.degree not in (None, 2, 3):
@@ -126,6 +124,7 @@ class KernelPLS(LinearScores):
     """
 
     _leave_one_out_up_to = 30
+    _own_setting = "gamma"
 
     def __init__(
         self,
@@ -138,9 +137,6 @@ class KernelPLS(LinearScores):
     ) -> None:
         super().__init__(n_components, scale=scale, max_components=max_components, cv=cv)
         self.gamma = gamma
-
-    def _searches(self) -> bool:
-        return self.gamma is None or super()._searches()
 
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         if self.gamma is not None and not self.gamma > 0:

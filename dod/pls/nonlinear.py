@@ -110,6 +110,7 @@ class NonlinearPLS(LatentRegressor):
     inner: InnerModel
     _default_folds = 5
     _leave_one_out_up_to = 0
+    _own_setting = "update"
 
     def __init__(
         self,
@@ -122,9 +123,6 @@ class NonlinearPLS(LatentRegressor):
     ) -> None:
         super().__init__(n_components, scale=scale, max_components=max_components, cv=cv)
         self.update = update
-
-    def _searches(self) -> bool:
-        return self.update is None or super()._searches()
 
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         if self.update is not None and self.update not in UPDATES:

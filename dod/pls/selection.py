@@ -22,6 +22,8 @@ class IVSPLS(LinearScores):
     `support_` marks the variables in use.
     """
 
+    _own_setting = "threshold"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -33,9 +35,6 @@ class IVSPLS(LinearScores):
     ) -> None:
         super().__init__(n_components, scale=scale, max_components=max_components, cv=cv)
         self.threshold = threshold
-
-    def _searches(self) -> bool:
-        return self.threshold is None or super()._searches()
 
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:
@@ -56,6 +55,8 @@ class WaveletPLS(LinearScores):
     `kept_` are their positions in the transform. Weights and loadings refer to those coefficients.
     """
 
+    _own_setting = "n_coefficients"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -69,9 +70,6 @@ class WaveletPLS(LinearScores):
         super().__init__(n_components, scale=scale, max_components=max_components, cv=cv)
         self.wavelet = wavelet
         self.n_coefficients = n_coefficients
-
-    def _searches(self) -> bool:
-        return self.n_coefficients is None or super()._searches()
 
     def _learn(self, inputs: Array, targets: Array, folds: list[Holdout]) -> None:
         if self.wavelet not in pywt.wavelist(kind="discrete"):

@@ -7,10 +7,10 @@ import numpy as np
 from dod.arrays import Array
 from dod.comparison.screening import contradicted
 from dod.sensors.features.history import History
+from dod.sensors.monitor import STRETCHES
 from dod.sensors.tables.batches import Batch, Labs
 from dod.storage.tables.notes import listed
 
-STRETCHES = 20  # that stand in for batches in a continuous run
 FAR = 5.0  # times the usual batch's range
 MOST_CODES = 10  # more different values than this were measured, and are not error codes
 SCREENED_AT_ONCE = 3000  # lab values

@@ -9,7 +9,7 @@ from dod.estimators import check_level
 from dod.sensors.features.history import History
 from dod.sensors.features.plant import Plant
 from dod.sensors.monitor import Monitor, responsible
-from dod.sensors.quality.forecaster import Forecaster, checkpoint_rows
+from dod.sensors.quality.forecaster import Forecaster
 from dod.sensors.quality.scale import Band
 from dod.sensors.quality.tracker import Tracker
 from dod.sensors.records import Estimate, Value
@@ -42,15 +42,8 @@ class SensorModel:
         return novelty, blamed, [[tags[tag] for tag in np.flatnonzero(row)] for row in history.missing(rows)]
 
     def finals(self, history: History, done: bool, level: float) -> dict[str, Value]:
-        """From the last checkpoint that the batch has passed, or from all of it if it is `done`."""
         check_level(level)
-        passed = checkpoint_rows(history)
-        passed = passed[passed < history.count]
-        stop, row = (-1, history.count - 1) if done else (len(passed) - 1, passed[-1])
-        return {
-            name: _value(each.forecast(history, stop, row, level), bool(each.regressions[stop].members))
-            for name, each in self.forecasters.items()
-        }
+        return {name: _value(*each.forecast(history, done, level)) for name, each in self.forecasters.items()}
 
     def latest(
         self, name: str, history: History, labs: dict[str, Labs], done: bool, level: float

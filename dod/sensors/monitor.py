@@ -75,7 +75,7 @@ class Monitor:
     @classmethod
     def _fit(cls, stretches: list[tuple[History, Array]]) -> tuple["Monitor", Array]:
         states = np.array([_states(*stretch) for stretch in stretches])
-        mean, spread = mean_and_spread(np.vstack(states), rounding=1e-8)
+        mean, spread = mean_and_spread(np.concatenate(states), rounding=1e-8)
         floor = np.where(spread > 0, FLOOR * spread, 1e-3 * np.abs(mean) + 1e-12)
         kept = thin(np.arange(len(states)), MOST_BATCHES)
         monitor = cls(

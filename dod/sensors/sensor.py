@@ -18,7 +18,6 @@ from dod.sensors.settings import Settings
 from dod.sensors.tables.batches import Batch
 from dod.sensors.tables.columns import find_layout
 from dod.sensors.tables.reading import as_table, read_batches
-from dod.sensors.training import train
 from dod.spec.section import validated
 
 if TYPE_CHECKING:
@@ -45,6 +44,8 @@ class SoftSensor:
 
         Without `labs`, the lab values are the logs' columns, or the study's responses, that `quality` names.
         """
+        from dod.sensors.training import train
+
         notes: list[str] = []
         log_table, lab_table = as_table(logs, finished_only=True), None if labs is None else as_table(labs)
         notes += log_table.notes + (lab_table.notes if lab_table else [])

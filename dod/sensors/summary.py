@@ -57,11 +57,12 @@ def summarise_quality(
     if ahead:
         forecaster = model.forecasters[name]
         final = _validation(ahead[-1], forecaster.regressions[-1], forecaster.scale, batches)
+        telling = [bool(forecaster.regressions[stop].members) for stop in forecaster.answering]
         forecasts = [
-            Checkpoint(time=time, rmse=_rmse(stop.band.value, stop), predictable=bool(regression.members))
-            for time, stop, regression in zip(
-                CHECKPOINTS * model.plant.duration, ahead, forecaster.regressions, strict=False
+            Checkpoint(
+                time=share * model.plant.duration, rmse=_rmse(stop.band.value, stop), predictable=tells
             )
+            for share, stop, tells in zip(CHECKPOINTS, ahead[:-1], telling, strict=True)
         ]
         sentences.append(_verdict(f"The final {name}", final))
     statement = " ".join(sentences) or f"{name} cannot be predicted: it was measured in too few batches."

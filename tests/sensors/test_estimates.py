@@ -114,6 +114,18 @@ def test_forecasts_sharpen_as_the_batch_goes_on(sensor, new_tanks):
     assert np.mean((late.made_lower < final) & (final < late.made_upper)) >= 0.8
 
 
+def test_a_forecast_stands_when_a_later_checkpoint_tells_nothing():
+    doses = np.random.default_rng(0).uniform(1, 2, 12)
+    logs = pd.DataFrame({"batch": np.repeat(range(12), 51), "time": np.tile(range(51), 12)})
+    logs["dose"] = doses[logs.batch] * (logs.time >= 5)
+    ended = (logs.batch >= 6) & (logs.time > 30)  # too many for the last checkpoint to be learned
+    sensor = SoftSensor("pls", align="clock").fit(
+        logs[~ended], pd.DataFrame({"batch": range(12), "y": doses})
+    )
+    np.testing.assert_allclose(sensor.forecast(logs[logs.time < 40]).y, doses, atol=0.02)
+    assert [stop.predictable for stop in sensor.summary.qualities[0].forecasts] == [False] + [True] * 4
+
+
 @pytest.mark.parametrize(("tag", "change"), [("温度", 4), ("stirrer_sp", 0.05), ("feed", 10)])
 def test_a_fault_is_flagged_with_its_tag(sensor, new_batch, tag, change):
     logs = new_batch[0]

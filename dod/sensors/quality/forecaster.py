@@ -1,6 +1,7 @@
 """The quality at the end of a batch, from as much of the batch as there is."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Forecaster:
 
     scale: Scale
     regressions: list[Regression]
+    answering: tuple[int, ...] = tuple(range(len(CHECKPOINTS)))  # whose regression serves at each checkpoint
 
     @classmethod
     def learn(cls, stops: list[Samples], search: Search) -> tuple["Forecaster", list[HeldOut]]:
@@ -29,9 +31,8 @@ class Forecaster:
         scale = Scale.learn(end, search.probes())
 
         def fit(stop: Samples, candidates: list[Candidate]) -> tuple[Regression, HeldOut]:
-            regression, predicted = Contest(
-                candidates, replace(stop, values=scale.forward(stop.values))
-            ).winner()
+            scaled = replace(stop, values=scale.forward(stop.values))
+            regression, predicted = Contest(candidates, scaled).winner()
             band = scale.band(predicted, regression.error)
             return regression, HeldOut(stop, band, band.value)
 
@@ -42,12 +43,20 @@ class Forecaster:
             if last[0].members and 2 * len(stop.values) > len(end.values)
             else mean
             for stop in along
-        ] + [last]
-        return cls(scale, [regression for regression, _ in fits]), [held for _, held in fits]
+        ]
+        regressions, held = zip(*fits, last, strict=True)
+        # What an earlier checkpoint has told is not forgotten at one that tells nothing.
+        telling = [index * bool(regression.members) for index, (regression, _) in enumerate(fits)]
+        answering = tuple(accumulate(telling, max))
+        return cls(scale, list(regressions), answering), [held[stop] for stop in (*answering, -1)]
 
-    def forecast(self, history: History, stop: int, row: int, level: float) -> Band:
-        regression = self.regressions[stop]
-        return self.scale.band(regression.at(history, np.array([row])), regression.error, level)
+    def forecast(self, history: History, done: bool, level: float) -> tuple[Band, bool]:
+        """From the last checkpoint passed, or all of a batch that is `done`; and if it beats the mean."""
+        rows = checkpoint_rows(history)
+        stop = -1 if done else self.answering[np.sum(rows < history.count) - 1]
+        regression, row = self.regressions[stop], history.count - 1 if done else rows[stop]
+        band = self.scale.band(regression.at(history, np.array([row])), regression.error, level)
+        return band, bool(regression.members)
 
 
 def checkpoint_rows(history: History) -> Array:

@@ -92,11 +92,10 @@ class Tracker:
         now, wait = history.times[rows], 0.0 if labs.arrived else delay
         recent = labs.latest(now, wait, self.watched)
         # What was expected at the recent samples is worked out along with the rows that were asked for.
-        then = history.rows_at(labs.times)
-        before = labs.before(history.times[then], delay, REMEMBERED)
-        checked = np.intersect1d(recent, np.flatnonzero(before[:, 0] >= 0))  # the first tests another model
-        past = np.vstack([labs.latest(now, wait, REMEMBERED), before[checked]])
-        centre, sd = self._expected(history, np.r_[rows, then[checked]], labs, past)
+        checked = np.unique(recent[recent > 0])  # the very first tests the model that has no lab values
+        then = history.rows_at(labs.times[checked])
+        past = [labs.latest(now, wait, REMEMBERED), labs.before(history.times[then], delay, REMEMBERED)]
+        centre, sd = self._expected(history, np.r_[rows, then], labs, np.vstack(past))
         asked = len(rows)
         surprises = np.full(len(labs.values), np.nan)
         surprises[checked] = divide(labs.values[checked] - centre[asked:], sd[asked:])
