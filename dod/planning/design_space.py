@@ -220,6 +220,6 @@ def _grid(region: Region, axes: Sequence[str], through: Array) -> Array:
 
 def _in_words(share: float, level: float, box: Box) -> str:
     return (
-        f"The specifications hold with a chance of {100 * level:g}% or more in {percent(share)} of the region. "
-        f"The largest safe window found, a range for each factor, covers {percent(box.share)}."
+        f"In {percent(share)} of the region, the chance of meeting the specifications is {100 * level:g}% or "
+        f"more. The largest safe window found, a range for each factor, covers {percent(box.share)}."
     )

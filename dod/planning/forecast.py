@@ -47,7 +47,7 @@ def forecast(
         if goal:
             aim = Aim(spec, goal)
             aim.require(model)
-            judged = _judged(aim, batch, x, now=max(run.data["time"], default=0))
+            judged = _judged(aim, batch, x, now=max(run.curve(name)[0].max(initial=0) for name in batch))
     off_track = any(response.outside for response in responses.values())
     return Forecast(
         run=run.id,

@@ -9,6 +9,7 @@ from dod.records.decisions import percent
 from dod.report import factors, style, words
 from dod.report.measured import backdrop
 from dod.report.parts import Chart, Section, Table
+from dod.report.validation import too_few_curves
 
 MOST_COMPONENTS = 3
 MOST_FACTORS = 3  # beside each component
@@ -24,18 +25,13 @@ def components(model: Model, name: str) -> list[Section]:
     """Functional principal components of the measured curves, whichever model makes the predictions."""
     response, title = model.responses[name], f"Shapes of {name}"
     samples = response.samples
-    if len(samples.x) < 3 or not response.varies or len(np.unique(samples.time)) < 3:
+    if too_few_curves(response) or len(np.unique(samples.time)) < 3:
         need = "Shapes need curves that differ, at three or more conditions and times. Add more runs."
         return [Section(title=title, guide=need)]
     shapes = _Shapes(model, name)
     shares = shapes.found.shares[: min(max(shapes.found.count(SHOWN_SHARE), 1), MOST_COMPONENTS)]
     rows = [
-        [
-            str(index + 1),
-            percent(share),
-            percent(shares[: index + 1].sum()),
-            shapes.causes(index)[0],
-        ]
+        [str(index + 1), percent(share), percent(shares[: index + 1].sum()), shapes.causes(index)[0]]
         for index, share in enumerate(shares)
     ]
     finding = (

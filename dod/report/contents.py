@@ -44,7 +44,7 @@ class Contents:
         standing = progress(spec, assess(spec, runs, model))
         names = list(model.responses if model else spec.responses)
         decisions = _decisions(spec, runs, model) if model else []
-        findings = [_scope(spec, runs), *standing.findings, *(text for s in decisions for text in s.findings)]
+        findings = [_scope(spec, runs), *_findings([standing, *decisions])]
         opening = [standing.model_copy(update={"findings": []}), *decisions]
         chapters = {"": [*opening, measured(spec, runs, names[:MOST_RESPONSES])]}
         if model:
@@ -52,7 +52,8 @@ class Contents:
                 parallel.report("figures", done, min(len(names), MOST_RESPONSES))
                 main = [*influence(model, name), *validation(model, runs, name)]
                 chapters[f"About {name}"] = main + components(model, name)
-                findings += [text for s in main for text in s.findings] * (done < MOST_SUMMARISED)
+                if done < MOST_SUMMARISED:
+                    findings += _findings(main)
         if len(names) > MOST_RESPONSES:
             findings.append(
                 f"Only the first {MOST_RESPONSES} responses have charts here; `dod serve` shows any."
@@ -71,6 +72,10 @@ class Contents:
     def figures(self) -> dict[str, "go.Figure"]:
         sections = [section for chapter in self.chapters.values() for section in chapter]
         return {f"{s.title.partition(': ')[0]} / {c.title}": c.figure() for s in sections for c in s.charts}
+
+
+def _findings(sections: Sequence[Section]) -> list[str]:
+    return [text for section in sections for text in section.findings]
 
 
 def _scope(spec: Spec, runs: Sequence[Run]) -> str:

@@ -6,7 +6,7 @@ from dod.arrays import Array
 from dod.report import style, words
 from dod.report.parts import Chart
 from dod.spec import Spec
-from dod.spec.profiles import profile_at
+from dod.spec.profiles import corner_times, profile_at
 
 PROFILE_TIMES = 201
 
@@ -16,13 +16,23 @@ def positions(spec: Spec, name: str, x: Array) -> Array:
     factor, values = spec.factors[name], spec.region.values(x)[name]
     if not factor.profile:
         return values
-    return profile_at(factor, values, np.linspace(0, spec.time.end, PROFILE_TIMES), spec.time.end).mean(
-        axis=1
-    )
+    times = np.linspace(0, spec.time.end, PROFILE_TIMES)
+    return profile_at(factor, values, times, spec.time.end).mean(axis=1)
 
 
 def factor_label(spec: Spec, name: str) -> str:
     return f"mean {name}" if spec.factors[name].profile else name
+
+
+def column_label(spec: Spec, name: str, knot: int) -> str:
+    """The factor, or what one number of its profile stands for."""
+    factor = spec.factors[name]
+    if not factor.profile:
+        return name
+    if factor.profile == "legendre":
+        return f"{name}, {('mean', 'slope', 'bend')[knot] if knot < 3 else f'term {knot + 1}'}"
+    start = words.setting(corner_times(factor, spec.time.end)[knot], spec.time.unit, 3)
+    return f"{name} {'from' if factor.profile == 'steps' else 'at'} {start}"
 
 
 def factor_axis(spec: Spec, name: str) -> style.Json:
@@ -43,7 +53,8 @@ def groups(spec: Spec, name: str, x: Array) -> list[tuple[str, str, Array]]:
     if factor.categorical:
         named = distinct if len(distinct) <= len(style.COLOURS) else distinct[: len(style.COLOURS) - 1]
         parts = [(str(factor.ordered_levels[int(place)]), at == place) for place in named]
-        parts += [("others", at > named[-1])] * (len(named) < len(distinct))
+        if len(named) < len(distinct):
+            parts.append(("others", at > named[-1]))
         colours = style.COLOURS
     else:
         ranges = np.array_split(distinct, min(len(distinct), len(style.RAMP)))

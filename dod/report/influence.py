@@ -9,7 +9,7 @@ from dod.planning.sensitivity import sensitivity
 from dod.records.decisions import Influence, percent
 from dod.report import style, words
 from dod.report.parts import Chart, Section
-from dod.report.validation import POOR
+from dod.report.validation import POOR, TOO_FEW, too_few_curves
 
 MOST_FACTORS = 8
 WORTH_NAMING, WORTH_DRAWING = 0.05, 0.01
@@ -17,29 +17,29 @@ GUIDE = (
     "A factor's share is how much of the variation between conditions it has a part in (its total Sobol "
     "index). Factors that act together are each given that part, so shares can add up to more than 100%."
 )
+CONSTRAINED = "Constraints tie factors together, so the shares are approximate."
+EFFECTS = "The predicted curve at several settings of one factor, averaged over the others."
 
 
 def influence(model: Model, name: str) -> list[Section]:
     spec, response, title = model.spec, model.responses[name], f"What drives {name}"
-    if len(response.samples.x) < 3 or not response.varies:
-        return [Section(title=title, guide="This needs curves that differ, at three or more conditions.")]
+    if too_few_curves(response):
+        return [Section(title=title, guide=TOO_FEW)]
     times = np.linspace(max(response.samples.time.min(), 0), response.samples.end, 41)
     found = sensitivity(spec, replace(model, responses={name: response}), times).responses[name]
     ranked = dict(sorted(found.items(), key=lambda item: -item[1].overall)[:MOST_FACTORS])
     drawn = {factor: one for factor, one in ranked.items() if max(one.total) >= WORTH_DRAWING} or ranked
     idle = [factor for factor, one in found.items() if max(one.total) < WORTH_DRAWING and factor not in drawn]
-    caveat = " Constraints tie factors together, so the shares are approximate." * bool(spec.constraints)
     return [
         Section(
             title=title,
             findings=[_in_words(model, name, ranked)],
-            guide=GUIDE + caveat,
+            guide=words.sentences(GUIDE, spec.constraints and CONSTRAINED),
             charts=[_over_time(model, drawn, times), _overall(drawn)],
         ),
         Section(
             title=f"What each factor does to {name}",
-            guide="The predicted curve at several settings of one factor, averaged over the others."
-            + f" Too weak to show: {words.listed(idle)}." * bool(idle),
+            guide=words.sentences(EFFECTS, idle and f"Too weak to show: {words.listed(idle)}."),
             charts=[_effect(model, name, f, one, times) for f, one in drawn.items() if one.effect],
         ),
     ]
@@ -79,8 +79,8 @@ def _effect(model: Model, name: str, factor: str, found: Influence, times: np.nd
         for at, colour in zip(shown, colours, strict=False)
     ]
     note = "held constant" if described.profile else ""
-    if len(shown) < len(curves):
-        note = f"{len(shown)} of {len(curves)} levels" + ", from the highest curve to the lowest" * too_many
+    if too_many:
+        note = f"{words.some_of(len(shown), len(curves), 'level')}, from the highest curve to the lowest"
     y = style.value_axis(name, model.spec.responses[name].unit, model.responses[name].samples.value)
     title = f"{name} by {words.label(factor, described.unit)}"
     return style.chart(title, traces, style.time_axis(model.spec), y, note=note)

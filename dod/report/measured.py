@@ -77,7 +77,7 @@ def _curves(spec: Spec, runs: list[Run], name: str, colour: str | None) -> Chart
         ids = [shown[row].id for row in rows for _ in range(curves[row].shape[1] + 1)]
         traces.append(style.labelled(trace, ids) | {"customdata": ids})
     key = words.label(factors.factor_label(spec, colour), spec.factors[colour].unit)
-    note = f"{len(shown)} of " * (len(shown) < len(runs)) + f"{words.counted(len(runs), 'run')}, by {key}"
+    note = f"{words.some_of(len(shown), len(runs), 'run')}, by {key}"
     y = style.value_axis(name, spec.responses[name].unit, values)
     chart = style.chart(name, traces, style.time_axis(spec), y, note=note)
     chart.layout["legend"]["itemsizing"] = "constant"  # the lines are too thin to show their colour there

@@ -13,7 +13,6 @@ from dod.report import factors, style, words
 from dod.report.measured import backdrop
 from dod.report.parts import Chart, Dial, Profile
 from dod.spec import Spec
-from dod.spec.profiles import corner_times
 
 TIMES = 29
 USUAL_RESPONSES = 4
@@ -132,18 +131,11 @@ def _sweep(spec: Spec, name: str, knot: int, x: Array) -> Array:
 def _dial(spec: Spec, name: str, knot: int, sweep: Array, shares: Array, scale: tuple[str, str]) -> Dial:
     factor = spec.factors[name]
     low, high = factor.clean(np.repeat([[0.0], [1.0]], factor.width, axis=1))[:, knot]
-    if factor.profile == "legendre":
-        text = f"{name}, {('mean', 'slope', 'bend')[knot] if knot < 3 else f'term {knot + 1}'}"
-    elif factor.profile:
-        start = words.setting(corner_times(factor, spec.time.end)[knot], spec.time.unit, 3)
-        text = f"{name} {'from' if factor.profile == 'steps' else 'at'} {start}"
-    else:
-        text = name
     value, lower, upper = shares.T.clip(-1, 2).tolist()
     return Dial(
         factor=name,
         knot=knot if factor.profile else None,
-        label=words.label(text, factor.unit),
+        label=words.label(factors.column_label(spec, name, knot), factor.unit),
         levels=factor.ordered_levels,
         low=low,
         high=high,

@@ -24,7 +24,7 @@ def progress(spec: Spec, status: Status) -> Section:
 def _runs(spec: Spec, status: Status) -> Fact:
     done, budget = status.runs.get("done", 0), spec.stop.max_runs
     others = [f"{count} {state}" for state, count in status.runs.items() if state != "done"]
-    note = ", ".join([f"of at most {budget}"] * bool(budget) + others)
+    note = ", ".join([f"of at most {budget}", *others] if budget else others)
     return Fact(
         label="Runs done", value=f"{done:,}", note=note, share=min(done / budget, 1) if budget else None
     )

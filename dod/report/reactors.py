@@ -33,7 +33,9 @@ def reactors(spec: Spec, runs: Sequence[Run], forecasts: Mapping[str, Forecast],
     return Section(
         title="Reactors",
         findings=[f"Off track: {words.listed(off_track)}."] if off_track else [],
-        guide=guide + f" These are the first {MOST_RUNS} open runs." * (len(active) > MOST_RUNS),
+        guide=words.sentences(
+            guide, len(active) > MOST_RUNS and f"These are the first {MOST_RUNS} open runs."
+        ),
         charts=[_live(spec, run, forecasts.get(run.id), name, known) for run in active[:MOST_RUNS]],
         compact=True,
     )
@@ -42,19 +44,18 @@ def reactors(spec: Spec, runs: Sequence[Run], forecasts: Mapping[str, Forecast],
 def _live(spec: Spec, run: Run, forecast: Forecast | None, name: str, known: np.ndarray) -> Chart:
     times, values = run.curve(name)
     shown = evenly(len(times), MOST_READINGS)
-    traces = [style.points(times[shown], values[shown], style.INK)]
-    span = values
+    traces, span = [style.points(times[shown], values[shown], style.INK)], values
     if forecast and (outlook := forecast.responses.get(name)):
         expected, ahead, grid = outlook.expected, outlook.forecast, forecast.times
-        traces.insert(0, style.band(grid, expected.lower, expected.upper, style.GREY))
-        traces.insert(1, style.band(grid, ahead.lower, ahead.upper, style.BLUE))
-        traces.insert(2, style.line(grid, ahead.value, style.BLUE))
+        traces = [
+            style.band(grid, expected.lower, expected.upper, style.GREY),
+            style.band(grid, ahead.lower, ahead.upper, style.BLUE),
+            style.line(grid, ahead.value, style.BLUE),
+            *traces,
+        ]
         if outlook.outside:
-            traces.append(
-                style.points(
-                    outlook.outside, np.interp(outlook.outside, times, values), style.ORANGE, symbol="x"
-                )
-            )
+            heights = np.interp(outlook.outside, times, values)
+            traces.append(style.points(outlook.outside, heights, style.ORANGE, symbol="x"))
         span = np.array([ahead.lower, ahead.upper, expected.value])
     verdict = forecast.message if forecast and run.data["time"] else f"{run.state.capitalize()}."
     return style.chart(

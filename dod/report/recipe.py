@@ -25,10 +25,6 @@ def recipe(model: Model, best: Best) -> list[Section]:
         Fact(label=words.formula(text), value=percent(chance), note="chance that it holds", share=chance)
         for text, chance in best.limits.items()
     ]
-    rows = [
-        [name, words.setting(value, spec.factors[name].unit, 6)] for name, value in best.conditions.items()
-    ]
-    rows.append(["stop at", words.setting(best.end_time, spec.time.unit)])
     formulas = " ".join([*best.objectives, *best.limits])
     shown = sorted(model.responses, key=lambda name: name not in formulas)[:MOST_CHARTS]
     section = Section(
@@ -40,17 +36,29 @@ def recipe(model: Model, best: Best) -> list[Section]:
             *(predicted(model, name, x, best.end_time) for name in shown),
             *factors.profile_charts(spec, x),
         ],
-        tables=[Table(title="Settings", columns=["Factor", "Setting"], rows=rows)],
+        tables=[_settings_table(spec, best)],
     )
     return [section, _trade_off(spec, best)] if len(best.objectives) > 1 else [section]
 
 
+def _settings_table(spec: Spec, best: Best) -> Table:
+    rows = [
+        [factors.column_label(spec, name, knot), words.setting(value, spec.factors[name].unit, 6)]
+        for name, setting in best.conditions.items()
+        for knot, value in enumerate(setting if isinstance(setting, list) else [setting])
+    ]
+    rows.append(["stop at", words.setting(best.end_time, spec.time.unit)])
+    return Table(title="Settings", columns=["Factor", "Setting"], rows=rows)
+
+
 def _in_words(spec: Spec, best: Best) -> str:
     kind = "most even compromise" if len(best.pareto) > 1 else "best recipe"
-    text = f"The {kind} is {_settings(spec, best)}."
     outcomes = [f"{words.formula(name)} = {words.number(e.value)}" for name, e in best.objectives.items()]
-    text += f" Expect {words.listed(outcomes)}." if outcomes else ""
-    return f"{text} The chance that all limits hold is {percent(best.chance)}." if best.limits else text
+    return words.sentences(
+        f"The {kind} is {_settings(spec, best)}.",
+        outcomes and f"Expect {words.listed(outcomes)}.",
+        best.limits and f"The chance that all limits hold is {percent(best.chance)}.",
+    )
 
 
 def _settings(spec: Spec, found: Recipe) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from dod.arrays import Array
-from dod.models import Model
+from dod.models import Model, ResponseModel
 from dod.models.thinning import evenly
 from dod.records.run import Run
 from dod.records.status import Choice
@@ -19,6 +19,7 @@ MOST_POINTS = 2000
 MOST_LISTED = 5
 POOR = 0.6  # a cross-validated curve error at which the model explains little
 SUSPECT = 4  # times the typical miss
+TOO_FEW = "This needs curves that differ, at three or more conditions. Add more runs."
 GUIDE = (
     "Each set of conditions is left out in turn and predicted from the rest. Points on the diagonal are "
     "perfect. A run that is missed by far may be faulty, or may just lie where no other run is near. "
@@ -33,10 +34,14 @@ class _Miss(NamedTuple):
     predicted: Array
 
 
+def too_few_curves(response: ResponseModel) -> bool:
+    return len(response.samples.x) < 3 or not response.varies
+
+
 def validation(model: Model, runs: Sequence[Run], name: str) -> list[Section]:
     spec, response, title = model.spec, model.responses[name], f"How well {name} is predicted"
-    if len(response.samples.x) < 3 or not response.varies:
-        return [Section(title=title, guide="This needs curves that differ, at three or more conditions.")]
+    if too_few_curves(response):
+        return [Section(title=title, guide=TOO_FEW)]
     misses = sorted(_misses(model, used(runs, name), name), key=lambda miss: -miss.size)
     typical, worst = misses[len(misses) // 2], misses[0]
     findings = [_verdict(name, response.error)]
@@ -97,7 +102,7 @@ def _parity(model: Model, name: str) -> Chart:
     shown = evenly(len(values), MOST_POINTS)
     traces = [style.diagonal(values), style.points(values[shown], response.held_out[shown], style.BLUE)]
     x, y = (style.value_axis(f"{side} {name}", unit, values) for side in ("measured", "predicted"))
-    note = f"{len(shown):,} of " * (len(shown) < len(values)) + words.counted(len(values), "sample")
+    note = words.some_of(len(shown), len(values), "sample")
     return style.chart("Predicted against measured", traces, x, y, note=note)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dod.arrays import Array
+from dod.planning.search import column_names
 from dod.records.decisions import Box, DesignSpace
 from dod.report import factors, style, words
 from dod.report.parts import Chart, Section, Table
@@ -22,10 +23,10 @@ SHADING = {
 }
 GUIDE = "Darker means a better chance that a new batch meets every specification."
 BOXED = (
-    " Within the safe window, settings may be combined freely. It allows for all that the other factors may "
+    "Within the safe window, settings may be combined freely. It allows for all that the other factors may "
     "do there, so it can be smaller than the dark area."
 )
-CONSTRAINED = " The study's constraints still apply, and rule out the white cells."
+CONSTRAINED = "The study's constraints still apply, and rule out the white cells."
 
 
 def window(spec: Spec, space: DesignSpace) -> Section:
@@ -38,7 +39,7 @@ def window(spec: Spec, space: DesignSpace) -> Section:
     return Section(
         title="Design space",
         findings=[f"Specifications: {words.formula('; '.join(space.specifications))}. {space.message}"],
-        guide=GUIDE * len(maps) + BOXED * bool(space.box) + CONSTRAINED * bool(spec.constraints),
+        guide=words.sentences(maps and GUIDE, space.box and BOXED, spec.constraints and CONSTRAINED),
         charts=[*maps, _by_time(spec, space, space.conditions[centre], chances[centre])],
         tables=[_ranges(spec, space.box)] if space.box else [],
     )
@@ -106,9 +107,13 @@ def _by_time(spec: Spec, space: DesignSpace, conditions: dict[str, Any], chances
 
 def _ranges(spec: Spec, box: Box) -> Table:
     rows = []
-    for name, (low, high) in box.ranges.items():
-        factor = spec.factors.get(name) or spec.factors[name.rpartition("_")[0]]  # a knot is `feed_2`
-        rows.append([name, f"{words.number(low, 6)} to {words.setting(high, factor.unit, 6)}"])
-    rows += [[name, "; ".join(map(str, levels))] for name, levels in box.levels.items()]
+    for name, factor in spec.factors.items():
+        if factor.levels:
+            rows.append([name, "; ".join(map(str, box.levels[name]))])
+            continue
+        for knot, column in enumerate(column_names(spec.region, name)):
+            low, high = box.ranges[column]
+            within = f"{words.number(low, 6)} to {words.setting(high, factor.unit, 6)}"
+            rows.append([factors.column_label(spec, name, knot), within])
     rows.append(["stop at", words.setting(box.end_time, spec.time.unit)])
     return Table(title="The safe window", columns=["Factor", "Keep within"], rows=rows)

@@ -30,6 +30,15 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def sentences(*parts: object) -> str:
+    """Those that are text, joined; `condition and "A sentence."` leaves one out."""
+    return " ".join(part for part in parts if isinstance(part, str) and part)
+
+
+def some_of(shown: int, count: int, noun: str) -> str:
+    return f"{shown:,} of {counted(count, noun)}" if shown < count else counted(count, noun)
+
+
 def label(name: str, unit: str | None) -> str:
     """For an axis or a column. A name may hold its unit already, as `A mol/L` does."""
     if not unit or name.endswith((f" {unit}", f"({unit})", f"[{unit}]")):
