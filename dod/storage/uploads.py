@@ -93,7 +93,7 @@ def _column(name: str, given: Any) -> Array:
         if getattr(getattr(given, "dtype", None), "kind", "f") in "mMc":  # NumPy would count nanoseconds
             raise TypeError
         if isinstance(given, np.ma.MaskedArray):
-            given = given.astype(float).filled(np.nan)
+            given = np.ma.filled(given.astype(float), np.nan)
         column = np.array(given, dtype=float, ndmin=1)
     except (TypeError, ValueError, OverflowError):
         raise _not_numbers(name, given) from None

@@ -358,3 +358,9 @@ def test_percentages_far_down_a_run_sheet():
     workbook.save(content)
     [run] = read(Upload("t", content.getvalue()), {"responses": {"product": {"unit": "%"}}}).runs
     assert run.data["product"] == [50]
+
+
+def test_pages_of_one_run_are_not_blocks():
+    page = "time,product,temperature,solvent\n{},0.5,50,THF\n"
+    [run] = read(f"{page.format(0)}\n# page 2\n{page.format(1)}").runs
+    assert run.data["time"] == [0, 1]

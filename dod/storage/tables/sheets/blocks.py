@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import PurePath
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dod.storage.tables.files.grid import Grid, mask, matches
@@ -19,23 +20,30 @@ _RUN_NAME = re.compile(r"(?i)(?:run|batch|experiment)\b[\s:=#]*([^\s,;:]+)")
 def blocks(grid: Grid) -> list[Grid]:
     """Each block as a sheet of its own. Empty unless time comes first, in a header that repeats."""
     first = next((column for column in grid.columns if column.null_count < len(column)), grid.columns[0])
-    if not (named := time_headers(first[:SAMPLE_ROWS].drop_null().to_pylist())):
+    named = time_headers(first[:SAMPLE_ROWS].drop_null().to_pylist())
+    headers = np.flatnonzero(mask(pc.equal(first, named[0]))).tolist() if named else []
+    if len(headers) < 2 or not (starts := _starts(grid, first, headers)):
         return []
-    headers = np.flatnonzero(mask(pc.equal(first, named[0])))
-    if len(headers) < 2:
-        return []
-    # A heading follows an empty row, so that a mistyped time cannot pass for one.
-    filled = grid.filled().any(axis=1)
-    headings = np.flatnonzero(filled & ~np.roll(filled, 1) & ~matches(first, VALUE))
-    starts = np.append(headings, len(filled))[np.searchsorted(headings, headers[:-1], side="right")]
-    if (starts >= headers[1:]).any():
-        return []
-    check_limit(grid.name, "sheets", len(headers))
-    spans = list(pairwise([0, *starts, len(filled)]))
-    names = [_run_name(grid, range(start, header)) for (start, _), header in zip(spans, headers, strict=True)]
+    check_limit(grid.name, "sheets", len(starts))
+    names = [_run_name(grid, range(start, header)) for start, header in zip(starts, headers, strict=True)]
     if None in names or len(set(names)) < len(names):
-        names = [f"{grid.sheet or PurePath(grid.name).stem} {number + 1}" for number in range(len(spans))]
+        first_times = {tuple(first[header + 1 : header + 2].to_pylist()) for header in headers}
+        if len(first_times) == len(headers):  # the pages of one table, for all that we can tell
+            return []
+        names = [f"{grid.sheet or PurePath(grid.name).stem} {number + 1}" for number in range(len(starts))]
+    spans = pairwise([*starts, len(first)])
     return [replace(grid.take(np.arange(*span)), sheet=name) for span, name in zip(spans, names, strict=True)]
+
+
+def _starts(grid: Grid, times: pa.Array, headers: list[int]) -> list[int]:
+    """The first row of each header's heading; empty if one has none.
+
+    A heading follows an empty row, so that a mistyped time cannot pass for one.
+    """
+    filled = grid.filled().any(axis=1)
+    headings = np.flatnonzero(filled & ~np.roll(filled, 1) & ~matches(times, VALUE))
+    starts = np.append(headings, len(times))[np.searchsorted(headings, headers[:-1], side="right")]
+    return [0, *starts] if (starts < headers[1:]).all() else []
 
 
 def _run_name(grid: Grid, heading: range) -> str | None:
