@@ -1,4 +1,4 @@
-"""Which kinds of model to try for a response, and on which scales."""
+"""Which kinds of model to try for a response, on which scales, and how far to trust each one's errors."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,24 @@ from dod.models.readings import Prepared
 from dod.models.transforms import Transform, Transformed
 from dod.spec import Spec
 
+CLOCKS = {"clock": False, "lagged clock": True}  # and whether each has a lag
 TWO_CLOCKS, ONE_CLOCK = 100, 450  # the most curves for which they repay their cost
 DRSM_CURVES = 8  # with fewer, a polynomial wins by luck and then misses its own runs
+
+
+class Entrant(NamedTuple):
+    name: str
+    candidate: Candidate
+    optimism: float = 1.0  # how much more its held-out errors flatter it than the clock's do
+
+    @classmethod
+    def hybrid(cls, candidate: Candidate, corrected: bool, curves: int) -> "Entrant":
+        """Leaving a curve out wrongs a right mechanism: that curve may be all that fixes a constant."""
+        return (
+            cls("corrected hybrid", candidate)
+            if corrected
+            else cls("hybrid", candidate, 1 / (1 + 12 / curves))
+        )
 
 
 class Attempt(NamedTuple):
@@ -22,23 +38,23 @@ class Attempt(NamedTuple):
     kind: str
     transform: Transform = Transform()
 
-    @property
-    def name(self) -> str:
-        return self.kind if self.transform.name == "none" else f"{self.kind} of the {self.transform.name}"
+    def fit(self, samples: Samples, spec: Spec, response: str) -> Entrant:
+        candidate = self._fit(self.transform.samples(samples), spec, response)
+        # The clock allows for a refit. The others keep what the held-out curve helped to choose.
+        features = min(len(spec.region.feature_factors), 8)
+        optimism = 1.0 if self.kind in CLOCKS else 1 + 3 * features / len(samples.x)
+        if self.transform.name == "none":
+            return Entrant(self.kind, candidate, optimism)
+        name = f"{self.kind} of the {self.transform.name}"
+        return Entrant(name, Transformed(candidate, self.transform), optimism)
 
-    def fit(self, samples: Samples, spec: Spec, response: str) -> Candidate:
-        samples, plain = self.transform.samples(samples), self.transform.name == "none"
-        inner: Candidate
-        if "clock" in self.kind:
-            inner = fit_clock(samples, spec.region, lag=self.kind == "lagged clock")
-        elif self.kind == "drsm":
-            low = spec.responses[response].low if plain and spec.model.transform in ("auto", "none") else None
-            inner = fit_drsm(samples, spec.region, spec.model, low)
-        else:
-            finer = spec.model.kind == "auto" and spec.model.variance == type(spec.model)().variance
-            settings = spec.model.model_copy(update={"variance": 0.9999}) if finer else spec.model
-            inner = fit_fpca(samples, spec.region, settings)
-        return inner if plain else Transformed(inner, self.transform)
+    def _fit(self, samples: Samples, spec: Spec, response: str) -> Candidate:
+        if self.kind in CLOCKS:
+            return fit_clock(samples, spec.region, lag=CLOCKS[self.kind])
+        if self.kind == "drsm":
+            low = spec.responses[response].low if spec.model.transform in ("auto", "none") else None
+            return fit_drsm(samples, spec.region, spec.model, low)
+        return fit_fpca(samples, spec.region, spec.model)
 
 
 def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
@@ -62,15 +78,3 @@ def attempts(spec: Spec, prepared: Prepared) -> list[Attempt]:
     if len(samples.x) >= DRSM_CURVES:
         others.append(Attempt("drsm"))
     return others if len(samples.x) > ONE_CLOCK else clocks + others
-
-
-def optimism(name: str, curves: int, features: int) -> float:
-    """How much a candidate's held-out errors flatter it.
-
-    The clock allows for a refit. FPCA and DRSM keep what the held-out curve helped to choose, a length scale
-    for each feature. A mechanism that needs no correction is wronged instead: one of a few curves may be all
-    that fixes a constant.
-    """
-    if name == "hybrid":
-        return 1 / (1 + 12 / curves)
-    return 1.0 if "clock" in name or "hybrid" in name else 1 + max(5, features - 3) / curves

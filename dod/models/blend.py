@@ -13,14 +13,15 @@ RESAMPLES = 40
 LEAST_WEIGHT = 0.07
 
 
-def weigh(samples: Samples, held_out: Array, optimism: Array) -> Array:
+def weigh(samples: Samples, held_out: Array, optimism: Array, variation: float = 0.0) -> Array:
     """Weights (k,) that sum to 1, for candidates that predict the held-out samples as (k, N).
 
     `optimism` (k,) is how many times larger each one's errors would be on curves that it had never seen.
+    That leaves out what no model can predict: the noise, and the `variation` between runs, a variance.
     """
     if len(held_out) == 1:
         return np.ones(1)
-    misses, noise = held_out - samples.value, float(samples.variance.mean())
+    misses, noise = held_out - samples.value, float(samples.variance.mean()) + variation
     products = np.array([misses[:, c] @ misses[:, c].T / (c.stop - c.start) for c in samples.slices])
     squares = products.mean(axis=0).diagonal() + 1e-9 * noise
     noise = min(noise, 0.9 * squares.min())
@@ -30,7 +31,7 @@ def weigh(samples: Samples, held_out: Array, optimism: Array) -> Array:
     # with weights that look at each candidate alone.
     shares = np.random.default_rng(0).dirichlet(np.ones(len(products)), RESAMPLES)
     stacked = np.mean([_least_squares(np.tensordot(share, products, 1)) for share in shares], axis=0)
-    alone = (errors.min() / errors) ** 2
+    alone = errors.min() / errors
     weights = stacked + alone / alone.sum()
     weights[weights < 2 * LEAST_WEIGHT] = 0
     return weights / weights.sum()

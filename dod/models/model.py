@@ -1,6 +1,6 @@
 """Fitting a study's runs, and predicting all its responses."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,8 +9,8 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import ConflictError, InputError, LimitError
-from dod.models.auto import Attempt, attempts
-from dod.models.candidate import Candidate, Samples
+from dod.models.auto import Attempt, Entrant, attempts
+from dod.models.candidate import Samples
 from dod.models.readings import Prepared, Readings, prepare
 from dod.models.response import Band, ResponseModel
 from dod.parallel import one_thread, run_tasks
@@ -38,11 +38,8 @@ class Model:
         """`value`, `sd`, `lower` and `upper` over (point, time, response); NaN if a response has no data."""
         import xarray
 
-        x, grid, names = (
-            self.spec.region.encode(conditions),
-            self.checked_times(times),
-            list(self.spec.responses),
-        )
+        x, grid = self.spec.region.encode(conditions), self.checked_times(times)
+        names = list(self.spec.responses)
         if not 0 < level < 1:
             raise InputError(f"The level of a band must lie between 0 and 1, such as 0.95, but is {level}.")
         if len(x) * len(grid) * len(names) > MOST_PREDICTIONS:
@@ -84,8 +81,8 @@ def fit(spec: Spec, runs: Sequence[Run]) -> Model:
     """The same spec and runs give the same model, in one process or on any number of workers."""
     with one_thread():
         prepared = screen(spec, runs)
-        candidates = _candidates(spec, prepared)
-        responses = {name: ResponseModel(p, candidates[name], spec, name) for name, p in prepared.items()}
+        entrants = _entrants(spec, prepared)
+        responses = {name: ResponseModel(p, entrants[name], spec, name) for name, p in prepared.items()}
     return Model(spec, responses)
 
 
@@ -96,22 +93,34 @@ def screen(spec: Spec, runs: Sequence[Run]) -> dict[str, Prepared]:
     readings = {name: found for name in spec.responses if (found := Readings.of(used, x, name))}
     if not readings:
         raise ConflictError("The study has no measurements to learn from yet; tell or add some runs first.")
-    # A mechanism predicts concentrations, and the published method knows no transform.
-    transform = "none" if spec.model.kind == "published" or spec.mechanism else spec.model.transform
-    work = partial(prepare, region=spec.region, transform=transform)
+    plain = _never_transformed(spec)
+    work = [(found, "none" if name in plain else spec.model.transform) for name, found in readings.items()]
     seconds = max(len(found.value) / 300_000 + found.block.any() for found in readings.values())
-    return dict(
-        zip(
-            readings, run_tasks(work, list(readings.values()), name="screening", seconds=seconds), strict=True
-        )
-    )
+    prepared = run_tasks(partial(_prepare, spec), work, name="screening", seconds=seconds)
+    return dict(zip(readings, prepared, strict=True))
 
 
-def _candidates(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, dict[str, Candidate]]:
+def _never_transformed(spec: Spec) -> Collection[str]:
+    """The published method knows no transform, and a mechanism predicts concentrations."""
+    if spec.model.kind == "published":
+        return spec.responses
+    if spec.mechanism is None:
+        return ()
+    from dod.kinetics.network import Network
+
+    return Network.from_spec(spec).system.outputs
+
+
+def _prepare(spec: Spec, work: tuple[Readings, str]) -> Prepared:
+    readings, transform = work
+    return prepare(readings, spec.region, transform)
+
+
+def _entrants(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, list[Entrant]]:
     hybrids = _hybrids(spec, prepared)
-    found: dict[str, dict[str, Candidate]] = {name: {} for name in prepared}
+    found: dict[str, list[Entrant]] = {name: [] for name in prepared}
     for name, hybrid in hybrids.items():
-        found[name]["corrected hybrid" if hybrid.correction else "hybrid"] = hybrid
+        found[name].append(Entrant.hybrid(hybrid, bool(hybrid.correction), len(prepared[name].samples.x)))
     work = [
         (name, attempt, ready.samples)
         for name, ready in prepared.items()
@@ -119,8 +128,8 @@ def _candidates(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, dict[str
         for attempt in attempts(spec, ready)
     ]
     fitted = run_tasks(partial(_attempt, spec), work, name="fitting", seconds=0.1)
-    for (name, attempt, _), candidate in zip(work, fitted, strict=True):
-        found[name][attempt.name] = candidate
+    for (name, _, _), entrant in zip(work, fitted, strict=True):
+        found[name].append(entrant)
     return found
 
 
@@ -137,6 +146,6 @@ def _hybrids(spec: Spec, prepared: dict[str, Prepared]) -> dict[str, "Hybrid"]:
         return {}  # the status shows that "hybrid" is not among the candidates, and `calibrate` says why
 
 
-def _attempt(spec: Spec, work: tuple[str, Attempt, Samples]) -> Candidate:
+def _attempt(spec: Spec, work: tuple[str, Attempt, Samples]) -> Entrant:
     response, attempt, samples = work
     return attempt.fit(samples, spec, response)

@@ -1,25 +1,26 @@
 """The one predictive distribution of a response's curves, whichever model it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from dod.arrays import Array
-from dod.models.auto import optimism
+from dod.models.auto import Entrant
 from dod.models.blend import Blend, weigh
-from dod.models.candidate import Candidate, Samples
+from dod.models.candidate import Samples
 from dod.models.readings import Prepared
 from dod.models.transforms import stretched
-from dod.models.validation import validate
+from dod.models.validation import steadied, validate
 from dod.records.status import Choice
 from dod.spec import Spec
 from dod.surrogates.gaussian.cholesky import Cholesky
 from dod.surrogates.gaussian.kernels import KERNELS
 
 VARIATION_SPAN = 0.6  # how long a run's departure from the true curve lasts, as a share of the batch
-PRIOR_CURVES = 12  # the weight, in curves, of the belief that a model's own variance is right
 
 
 class Band(NamedTuple):
@@ -36,9 +37,7 @@ class ResponseModel:
     the values span many decades. Errors and the spread are on that scale.
     """
 
-    def __init__(
-        self, prepared: Prepared, candidates: Mapping[str, Candidate], spec: Spec, name: str
-    ) -> None:
+    def __init__(self, prepared: Prepared, entrants: Sequence[Entrant], spec: Spec, name: str) -> None:
         samples, link, declared = prepared.samples, prepared.link, spec.responses[name]
         self.link, self.strays, self.replicates = link, prepared.strays, prepared.replicates
         self._low = -np.inf if declared.low is None else declared.low
@@ -46,32 +45,30 @@ class ResponseModel:
         self._end, self.variation = samples.end, prepared.variation
         self.spread, self.varies = _spread(samples)
 
+        names, candidates, optimism = zip(*entrants, strict=True)
         limits = link.forward(np.array([self._low, self._high]))
-        means = np.clip([candidate.held_out[0] for candidate in candidates.values()], *limits)
-        flattered = [optimism(kind, len(samples.x), len(spec.region.feature_factors)) for kind in candidates]
-        weights = weigh(samples, means, np.array(flattered))
-        members = [
-            candidate for candidate, weight in zip(candidates.values(), weights, strict=True) if weight
-        ]
-        self._blend = Blend(members, weights[weights > 0])
+        means = np.clip([candidate.held_out[0] for candidate in candidates], *limits)
+        weights = weigh(samples, means, np.array(optimism), prepared.left_in)
+        self._blend = Blend(list(compress(candidates, weights)), weights[weights > 0])
         held_out = weights @ means
         found = validate(samples, held_out, self._blend.held_out[1])
 
         # Replicates show how much of a held-out curve's error is that run's own, and no fault of the model.
         model_share = max(1 - prepared.left_in / found.squared_error, 0.25)
-        self._scale = _steadied(found.band_scale, len(samples.x)) ** 2 * model_share
-        self._mean_square_scale = _steadied(found.scale, len(samples.x)) ** 2 * model_share
+        self._scale, self._mean_square_scale = (
+            steadied(scale, len(samples.x), spec.region.size) ** 2 * model_share
+            for scale in (found.band_scale, found.scale)
+        )
         self.noise = prepared.noise.times(found.noise)
         self.error = float(np.sqrt(found.squared_error)) / self.spread
         self.held_out = link.back(held_out)
         value = link.back(samples.value)
-        variance = samples.variance * link.stretch(value) ** 2
-        self.samples = Samples(samples.x, samples.curve, samples.time, value, variance, samples.end)
+        self.samples = replace(samples, value=value, variance=samples.variance * link.stretch(value) ** 2)
         # Each candidate's error is the blend's, plus how much more it misses the same noisy samples by.
         more = np.mean((means - samples.value) ** 2, axis=1) - np.mean((held_out - samples.value) ** 2)
         errors = np.sqrt(np.maximum(found.squared_error + more, found.squared_error / 4)) / self.spread
         self.choices = [
-            Choice(model=n, weight=w, error=e) for n, w, e in zip(candidates, weights, errors, strict=True)
+            Choice(model=n, weight=w, error=e) for n, w, e in zip(names, weights, errors, strict=True)
         ]
 
     @property
@@ -155,12 +152,6 @@ class ResponseModel:
     def _variation(self, mean: Array, times: Array) -> Array:
         apart = np.subtract.outer(times, times) / (VARIATION_SPAN * self._end)
         return stretched(KERNELS["matern32"].value(apart**2)[None], np.sqrt(self.variation(mean)))
-
-
-def _steadied(scale: float, curves: int) -> float:
-    """A scale from few curves is noisy, and too small, since they also chose the model and its weights."""
-    pull = np.clip(np.log(scale) * PRIOR_CURVES / (curves + PRIOR_CURVES), -1, 0.3)
-    return float(scale * np.exp(-pull) * (1.05 + 4 / max(curves, 4)))
 
 
 def _normals(count: int, size: int, seed: int) -> Array:

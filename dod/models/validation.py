@@ -20,6 +20,7 @@ SPANS = (0.12, 0.35)  # how long an error may last, as shares of the batch
 SCALES = np.exp(np.linspace(-3, 3, 19))  # of the model's standard deviation
 NOISES = np.exp(np.linspace(-2.5, 0.75, 14))  # of the noise's variance, whose first estimate errs upwards
 SPREAD = 0.7  # how much the log of the scale differs from curve to curve
+PRIOR_CURVES = 8  # the weight, in curves, of the belief that a model's own variance is right
 
 
 class Validation(NamedTuple):
@@ -55,6 +56,16 @@ def validate(samples: Samples, mean: Array, variance: Array) -> Validation:
     return Validation(
         squared_error, float(np.sqrt(squared_error / np.mean(claimed**2))), float(band_scale), factor
     )
+
+
+def steadied(scale: float, curves: int, factors: int) -> float:
+    """A scale from few curves is noisy. It is also too small, since those curves chose the parameters.
+
+    That grows with the number of factors, by constants that come from simulated campaigns.
+    """
+    pull = np.clip(np.log(scale) * PRIOR_CURVES / (curves + PRIOR_CURVES), -1, 0.3)
+    widening = 1 + 3 * min(factors, 8) ** 1.5 / (curves + 36) + (4 / max(curves, 4)) ** 2
+    return float(scale * np.exp(-pull) * widening)
 
 
 def _separate(miss: Array, size: Array, time: Array, real: Array) -> tuple[float, float, Array, Array]:

@@ -114,7 +114,7 @@ class Design(Section):
 class ModelSettings(Section):
     kind: Literal["auto", "fpca", "clock", "drsm", "quadratic", "hybrid", "published"] = "auto"
     transform: Literal["auto", "none", "sqrt", "log"] = "auto"
-    variance: float = Field(0.999, gt=0, le=1, description="The share of variance that FPCA keeps.")
+    variance: float = Field(0.9999, gt=0, le=1, description="The share of variance that FPCA keeps.")
     kernel: Literal["matern52", "matern32", "gaussian"] = "matern52"
     trend: Literal["constant", "linear", "quadratic"] = "constant"
     surrogate: Literal["kriging", "polynomial", "rbf", "rbf-network", "bpnn", "svr", "gep"] = "kriging"

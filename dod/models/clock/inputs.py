@@ -39,6 +39,11 @@ class Inputs:
         """(rows,) the first sample of each row."""
         return np.flatnonzero(np.diff(self.row, prepend=-1))
 
+    @property
+    def same_curve(self) -> Array:
+        """(rows, rows)"""
+        return self.row_curve[:, None] == self.row_curve
+
     @classmethod
     def of(cls, region: Region, x: Array, curve: Array, times: Array) -> "Inputs":
         time = times / region.end

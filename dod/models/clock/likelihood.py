@@ -35,20 +35,25 @@ def between_places(a: Array, b: Array, inputs: Inputs) -> Array:
 
 def among_places(term: Term, inputs: Inputs) -> Array:
     """(rows, rows), with what each curve has of its own."""
-    return between_places(term.place, term.place, inputs) + term.own * (
-        inputs.row_curve[:, None] == inputs.row_curve
-    )
+    return between_places(term.place, term.place, inputs) + term.own * inputs.same_curve
 
 
-def add_covariance(a: Term, b: Term, places: Array, rows_a: Array, rows_b: Array, total: Array) -> None:
-    """Add one term's covariance between two sets of samples, given the correlation of their places."""
-    sized = places.take(rows_b, axis=1) * b.size if a.place.size else None
-    step = max(1, IN_CACHE // len(rows_b))
-    for start in range(0, len(rows_a), step):
+def add_covariance(a: Term, at_a: Inputs, b: Term, at_b: Inputs, total: Array) -> None:
+    """Add one term's covariance between two sets of samples, a few of the first at a time."""
+    step = max(16, IN_CACHE // len(at_b.row))
+    for start in range(0, len(at_a.row), step):
         some = slice(start, start + step)
         part = closeness(a.clock[some], b.clock)
         np.square(part, out=part)
-        part *= b.size if sized is None else sized[rows_a[some]]
+        if a.place.size:
+            row = at_a.row[some]
+            rows = slice(row[0], row[-1] + 1)
+            places = between_places(a.place[rows], b.place, at_a)
+            if a is b:
+                places += a.own * (at_a.row_curve[rows, None] == at_a.row_curve)
+            part *= (places.take(at_b.row, axis=1) * b.size)[row - row[0]]
+        else:
+            part *= b.size
         part *= a.size[some, None]
         total[some] += part
 
@@ -70,10 +75,9 @@ class Likelihood:
 
     @cached_property
     def factor(self) -> Cholesky:
-        row = self.inputs.row
         total = np.diag(self.noise(self.standard)) + LEVEL
         for term in self.terms:
-            add_covariance(term, term, among_places(term, self.inputs), row, row, total)
+            add_covariance(term, self.inputs, term, self.inputs, total)
         return Cholesky.of(total)
 
     @cached_property
@@ -107,9 +111,10 @@ class Likelihood:
     def _add_slopes(self, batch: Term, surprise: Array, gradient: Array, effects: Array) -> None:
         term, row, weights = batch.at(0), self.inputs.row, self.weights[:, None]
         size = term.size[:, None]
-        places, close = among_places(term, self.inputs), closeness(term.clock, term.clock)
-        clocks = np.square(close)
-        both = places.take(row, axis=1)[row] * clocks if term.place.size else clocks
+        close = closeness(term.clock, term.clock)
+        both = clocks = np.square(close)
+        if term.place.size:
+            both = among_places(term, self.inputs).take(row, axis=1)[row] * clocks
 
         moved, by_size = _moved(slope(batch.size))
         gradient[moved] += (surprise * both) @ term.size @ by_size
@@ -123,16 +128,35 @@ class Likelihood:
         close *= surprise
         gradient[moved] += (term.size * (close @ term.size)) @ by_clock
 
-        changed = (batch.place[1:] != term.place).any(axis=(1, 2)) | (batch.own[1:, 0] != term.own)
-        if changed.any():
-            starts = self.inputs.row_starts
-            clocks = clocks * term.size
-            pull = size * np.add.reduceat(clocks * self.weights, starts, axis=1)
-            trace = np.add.reduceat(size * np.add.reduceat(clocks * surprise, starts, axis=1), starts)
-            for index in np.flatnonzero(changed):
-                by_place = (among_places(batch.at(int(index) + 1), self.inputs) - places) / STEP
-                gradient[index] += np.vdot(trace, by_place) / 2
-                effects[:, index] += np.einsum("ij,ij->i", by_place[row], pull)
+        if term.place.size:
+            self._add_place_slopes(batch, clocks * term.size, surprise, gradient, effects)
+
+    def _add_place_slopes(
+        self, batch: Term, sized: Array, surprise: Array, gradient: Array, effects: Array
+    ) -> None:
+        """`sized` (N, N) is the correlation of the clocks times the size of each column's sample."""
+        term, row, starts = batch.at(0), self.inputs.row, self.inputs.row_starts
+        size, place = term.size[:, None], term.place
+        pull = size * _by_row(sized * self.weights, starts)  # (N, rows)
+        trace = _by_row(_by_row(sized * surprise, starts).T * term.size, starts)  # (rows, rows)
+
+        by_own, same = slope(batch.own)[0], self.inputs.same_curve
+        gradient += by_own * trace.sum(where=same) / 2
+        effects += by_own * pull.sum(axis=1, where=same[row], keepdims=True)
+
+        # The correlation of places a and b falls by its steepness times (a - b) . (da - db).
+        steepness = self.inputs.kernel.with_slope(squared_distances(place, place))[1]
+        trace *= steepness
+        pull *= steepness[row]
+        moved, by_place = _moved(slope(batch.place.reshape(len(batch.place), -1)))
+        by_place = by_place.reshape(*place.shape, -1)  # (rows, f, moved)
+        gradient[moved] -= np.tensordot(trace.sum(axis=1)[:, None] * place - trace @ place, by_place)
+        towards = pull.sum(axis=1)[:, None] * place[row] - pull @ place
+        effects[:, moved] -= (
+            np.einsum("nf,nfp->np", towards, by_place[row])
+            - np.einsum("nf,nfp->np", place[row], np.tensordot(pull, by_place, 1))
+            + pull @ np.einsum("rf,rfp->rp", place, by_place)
+        )
 
     def _terms(self, standard: Array) -> list[Term]:
         terms, blocks = self.parameters.terms(standard, self.inputs), self.blocks
@@ -153,3 +177,8 @@ def _moved(slopes: Array) -> tuple[Array, Array]:
     """The parameters that matter to a slope, and their columns."""
     moved = np.flatnonzero(np.abs(slopes).max(axis=0) > 1e-8)
     return moved, slopes[:, moved]
+
+
+def _by_row(matrix: Array, starts: Array) -> Array:
+    """Sum the columns of each row's samples. Under a profile there is nothing to sum."""
+    return matrix if len(starts) == matrix.shape[1] else np.add.reduceat(matrix, starts, axis=1)

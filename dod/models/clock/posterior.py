@@ -9,11 +9,11 @@ from dod.arrays import Array
 from dod.models.candidate import Samples
 from dod.models.clock.inputs import Inputs
 from dod.models.clock.likelihood import (
+    IN_CACHE,
     LEVEL,
     STEP,
     Likelihood,
     add_covariance,
-    among_places,
     between_places,
     closeness,
     slope,
@@ -81,7 +81,7 @@ class Clock:
         inputs, terms, explained, doubt = self._part(x, times)
         total = LEVEL - explained @ explained.T + doubt @ doubt.T
         for term in terms:
-            add_covariance(term, term, among_places(term, inputs), inputs.row, inputs.row, total)
+            add_covariance(term, inputs, term, inputs, total)
         total *= self._scale**2
         return total.reshape(len(x), len(times), len(x), len(times))
 
@@ -106,18 +106,25 @@ class Clock:
         position = term.clock * TICKS
         ticks, tick = np.unique(np.floor(position) + np.array([[0], [1]]), return_inverse=True)
         pull = closeness(trained.clock, ticks / TICKS) ** 2 * (trained.size * self._weights)[:, None]
-        pull = np.add.reduceat(pull, self._inputs.row_starts)
-        tick, sides = tick.reshape(2, -1), np.empty((2, len(position)))
-        step = max(1, IN_MEMORY // 8 // max(pull.shape))
+        tick = tick.reshape(2, -1)
+        sides = (
+            self._by_place(pull, tick, term, trained, inputs) if term.place.size else pull.sum(axis=0)[tick]
+        )
+        before, rise = sides[0], sides[1] - sides[0]
+        return term.size * (before + rise * (position - np.floor(position))), term.size * rise * TICKS
+
+    def _by_place(self, pull: Array, tick: Array, term: Term, trained: Term, inputs: Inputs) -> Array:
+        """(2, samples): the training samples' `pull` at each `tick`, weighed by how near their places are."""
+        pull, sides = np.add.reduceat(pull, self._inputs.row_starts), np.empty(tick.shape)
+        by_tick, step = np.ascontiguousarray(pull.T), max(16, IN_CACHE // len(pull))
         for first in range(0, len(term.place), step):
             places = between_places(term.place[first : first + step], trained.place, inputs)
             here = slice(*np.searchsorted(inputs.row, [first, first + step]))
             if self._region.profiles:  # a row has one sample, so most of a table would go unread
-                sides[:, here] = np.vecdot(places, pull.T[tick[:, here]])
+                sides[:, here] = np.vecdot(places, by_tick[tick[:, here]])
             else:
                 sides[:, here] = (places @ pull)[inputs.row[here] - first, tick[:, here]]
-        before, rise = sides[0], sides[1] - sides[0]
-        return term.size * (before + rise * (position - np.floor(position))), term.size * rise * TICKS
+        return sides
 
     def _sensitivity(self, inputs: Inputs) -> Array:
         """(samples, q): the mean's slope by each parameter of the warp, with the warped curves held still."""
@@ -138,8 +145,7 @@ class Clock:
         inputs = Inputs.on_grid(self._region, x, times)
         terms, cross = self._terms(inputs), np.full((len(inputs.row), len(self._weights)), LEVEL)
         for term, trained in zip(terms, self._trained, strict=False):
-            places = between_places(term.place, trained.place, inputs)
-            add_covariance(term, trained, places, inputs.row, self._inputs.row, cross)
+            add_covariance(term, inputs, trained, self._inputs, cross)
         explained = triangular_product(self._whitener, cross.T).T
         doubt = self._information.whiten((self._sensitivity(inputs) - explained @ self._trend).T).T
         return Part(inputs, terms, explained, doubt)

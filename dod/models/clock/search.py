@@ -21,7 +21,8 @@ TOLERANCE = 0.1  # in log likelihood
 
 
 def fit_clock(samples: Samples, region: Region, *, lag: bool = False, blocks: Array | None = None) -> Clock:
-    """With `lag`, factors may also shift and stretch the clock. `blocks` numbers each curve's block."""
+    """With `lag`, factors may also shift and stretch the clock, and runs may differ more at some times
+    than at others. `blocks` numbers each curve's block."""
     centre = float(samples.value.mean())
     scale = float(samples.value.std() + np.sqrt(samples.variance.min()))
 
@@ -42,12 +43,20 @@ def fit_clock(samples: Samples, region: Region, *, lag: bool = False, blocks: Ar
             None if blocks is None else blocks[curves],
         )
 
-    start, pace = np.zeros(len(parameters.mean)), parameters.slices["pace"]
-    start[pace] = _rough_pace(plain, settings_of(region, samples.x)) / parameters.deviation[pace]
-    start[parameters.slices["noise"]] = 0.7  # a blurred start steps over the nearest false alignments
+    start = _start(parameters, _rough_pace(plain, settings_of(region, samples.x)))
     curves = np.arange(len(samples.x))
     best = _search(likelihood(curves[evenly(len(curves), SEARCH_CURVES)], SEARCH_SAMPLES, start))
     return Clock(likelihood(curves, FINAL_SAMPLES, best), region, samples, centre, scale)
+
+
+def _start(parameters: Parameters, pace: Array) -> Array:
+    start = np.zeros(len(parameters.mean))
+    part = {name: start[where] for name, where in parameters.slices.items()}
+    part["pace"][:] = pace / parameters.deviation[parameters.slices["pace"]]
+    part["noise"][:] = 0.7  # a blurred start steps over the nearest false alignments
+    part["mix"][:] = 0.05  # at 0 the likelihood has no slope to follow
+    part["mix"][: len(pace)] += 0.3 * pace / (np.abs(pace).max(initial=0) + 1e-9)
+    return start
 
 
 def _search(first: Likelihood) -> Array:

@@ -59,10 +59,13 @@ class Parameters:
             "size": (1, -1, 1.5),
             "span": (1, -1, 1.0),
             "lengths": (lengths, 0.1, 0.8),
+            "mix": (len(self.length_of), 0, 0.7),
+            "swell": (3 * lag, 0, 0.5),
             "own": (1, -3.5, 1.5),
             "fixed_size": (1, -2, 1.5),
             "fixed_span": (1, 0, 1.0),
             "fixed_lengths": (lengths, 0.1, 0.8),
+            "fixed_swell": (3 * lag, 0, 0.5),
             "block": (3 * blocked, 0, 1.5),
             "noise": (1, 0, 1.0),
         }
@@ -70,6 +73,8 @@ class Parameters:
         edges = np.cumsum([0, *counts])
         self.slices = {name: slice(*edges[i : i + 2]) for i, name in enumerate(priors)}
         self.mean, self.deviation = np.repeat(means, counts), np.repeat(deviations, counts)
+        # The more levels a factor has, the fewer runs there are to place each of them.
+        self.deviation[self.slices["mix"]][: self.still] *= np.minimum(3 / columns[factor], 1)
         self.warp = np.repeat([name in WARP for name in priors], counts)
 
     def named(self, standard: Array) -> dict[str, Array]:
@@ -101,14 +106,16 @@ class Parameters:
         def scaled(name: str) -> Array:
             return place * (self.spacing * np.exp(-p[name][:, self.length_of]))[:, None]
 
+        # A curve's shape often follows one mix of the factors, such as the ratio of two rates.
+        mixed = np.concatenate([scaled("lengths"), _linear(place, p["mix"])[..., None]], axis=-1)
+        size, fixed_size = gain * np.exp(p["size"]), flat * np.exp(p["fixed_size"])
+        if self.lag:
+            size *= _swell(wall, clock, p["swell"])
+            fixed_size *= _swell(wall, wall, p["fixed_swell"])
         return [
             Term(gain * np.exp(p["shared_size"]), clock * np.exp(-p["shared_span"]), place[..., :0], none),
-            Term(
-                gain * np.exp(p["size"]), clock * np.exp(-p["span"]), scaled("lengths"), np.exp(2 * p["own"])
-            ),
-            Term(
-                flat * np.exp(p["fixed_size"]), wall * np.exp(-p["fixed_span"]), scaled("fixed_lengths"), none
-            ),
+            Term(size, clock * np.exp(-p["span"]), mixed, np.exp(2 * p["own"])),
+            Term(fixed_size, wall * np.exp(-p["fixed_span"]), scaled("fixed_lengths"), none),
         ]
 
     def block_term(self, standard: Array, inputs: Inputs, blocks: Array) -> Term:
@@ -145,6 +152,17 @@ def _early(time: Array, log_onset: Array) -> Array:
     """Linear before the onset and logarithmic after it, so that every run starts at the same reading."""
     onset = np.exp(log_onset)
     return np.log1p(np.maximum(time, 0) / onset) / np.log1p(1 / onset)
+
+
+def _swell(wall: Array, clock: Array, weights: Array) -> Array:
+    """Runs may differ less, or more: at the very start, late rather than early, and in the middle."""
+    start, late, middle = weights.T[..., None]
+    centred = clock - 0.6
+    return np.exp(
+        2 * start * np.exp(-wall / 0.15)
+        + late * np.tanh(2 * centred)
+        + middle * (np.exp(-((centred / 0.3) ** 2)) - 0.5)
+    )
 
 
 def _bend(settings: Array, bend: Array) -> Array:
