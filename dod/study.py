@@ -266,9 +266,10 @@ class Study:
 
     def backup(self, folder: Location) -> Path:
         """Copy the study, even while it is in use, to a folder that `open` takes."""
-        if (Path(folder) / FILE).exists():
+        copy = Path(folder).resolve() / FILE  # or `study/new/..` would pass for a new folder
+        if copy.exists():
             raise ConflictError(f"There is already a study in {folder}. Back up to a new folder.")
-        self._ledger.database.backup(Path(folder) / FILE)
+        self._ledger.database.backup(copy)
         return Path(folder)
 
     def close(self) -> None:

@@ -157,3 +157,8 @@ def test_format_1_opens(tmp_path):
         study.tell(proposed.id, {"time": [0], "pH": [6.5]}, achieved={"温度": 70.25}, key="first").added == 1
     )
     assert study.tell(proposed.id, {"time": [0, 1], "pH": [6.5, 6]}).added == 1
+
+
+def test_a_backup_cannot_land_on_its_own_ledger(study):
+    with pytest.raises(ConflictError, match="already a study"):
+        study.backup(study.folder / "new" / "..")
