@@ -36,12 +36,12 @@ def recipe(model: Model, best: Best) -> list[Section]:
             *(predicted(model, name, x, best.end_time) for name in shown),
             *factors.profile_charts(spec, x),
         ],
-        tables=[_settings_table(spec, best)],
+        tables=[settings_table(spec, best)],
     )
     return [section, _trade_off(spec, best)] if len(best.objectives) > 1 else [section]
 
 
-def _settings_table(spec: Spec, best: Best) -> Table:
+def settings_table(spec: Spec, best: Best) -> Table:
     rows = [
         [factors.column_label(spec, name, knot), words.setting(value, spec.factors[name].unit, 6)]
         for name, setting in best.conditions.items()

@@ -41,7 +41,7 @@ def window(spec: Spec, space: DesignSpace) -> Section:
         findings=[f"Specifications: {words.formula('; '.join(space.specifications))}. {space.message}"],
         guide=words.sentences(maps and GUIDE, space.box and BOXED, spec.constraints and CONSTRAINED),
         charts=[*maps, _by_time(spec, space, space.conditions[centre], chances[centre])],
-        tables=[_ranges(spec, space.box)] if space.box else [],
+        tables=[window_table(spec, space.box)] if space.box else [],
     )
 
 
@@ -105,7 +105,7 @@ def _by_time(spec: Spec, space: DesignSpace, conditions: dict[str, Any], chances
     return style.chart("When to stop the batch", traces, x, y, note=words.conditions(spec, conditions))
 
 
-def _ranges(spec: Spec, box: Box) -> Table:
+def window_table(spec: Spec, box: Box) -> Table:
     rows = []
     for name, factor in spec.factors.items():
         if factor.levels:

@@ -73,7 +73,7 @@ def test_the_client_gets_what_python_gets(study):
     ("command", "shown"),
     [
         ("best", "MeCN"),
-        ("design-space", "the box"),
+        ("design-space", "keep within"),
         ("sensitivity", "depends on heat"),
         ("forecast", "95% band"),
     ],

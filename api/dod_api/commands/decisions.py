@@ -20,6 +20,7 @@ from dod_api.terminal import (
 
 if TYPE_CHECKING:
     from dod.records.decisions import Best, DesignSpace, Forecast, Recipe
+    from dod.spec import Spec
 
 app = typer.Typer()
 
@@ -35,12 +36,13 @@ def best(
     as_json: AsJson = False,
 ) -> None:
     """The recipe that best meets the study's goal, or the goal given here."""
-    from dod.study import Study
-
     parts = {"maximize": maximize, "minimize": minimize, "subject_to": subject_to}
     with working("Searching"):
-        found = Study.open(folder).best({key: texts for key, texts in parts.items() if texts} or None)
-    show_json(found) if as_json else _show_best(found)
+        from dod.study import Study
+
+        study = Study.open(folder)
+        found = study.best({key: texts for key, texts in parts.items() if texts} or None)
+    show_json(found) if as_json else _show_best(study.spec, found)
 
 
 @app.command()
@@ -53,25 +55,26 @@ def design_space(
     as_json: AsJson = False,
 ) -> None:
     """Where the goal's limits, or those given here, all hold: the largest box of settings, and a map."""
-    from dod.study import Study
-
     with working("Mapping"):
-        space = Study.open(folder).design_space(subject_to, level, axes=names(axes), end_time=end_time)
+        from dod.report.window import window_table
+        from dod.study import Study
+
+        study = Study.open(folder)
+        space = study.design_space(subject_to, level, axes=names(axes), end_time=end_time)
     if as_json:
         return show_json(space)
     _show_map(space, end_time)
-    if box := space.box:
-        ranges = [(name, f"{cell(low)} to {cell(high)}") for name, (low, high) in box.ranges.items()]
-        show_table(["factor", "the box"], [*ranges, *box.levels.items()], f"Stopped at {box.end_time:g}")
+    if space.box:
+        show_table(["factor", "keep within"], window_table(study.spec, space.box).rows, "The safe window")
     say(space.message)
 
 
 @app.command()
 def sensitivity(folder: StudyFolder, times: Times = None, as_json: AsJson = False) -> None:
     """What matters when: each factor's share of each response's variance over time."""
-    from dod.study import Study
-
     with working("Varying the factors"):
+        from dod.study import Study
+
         found = Study.open(folder).sensitivity(numbers(times))
     if as_json:
         return show_json(found)
@@ -93,9 +96,9 @@ def forecast(
     as_json: AsJson = False,
 ) -> None:
     """The rest of a running batch, and its chance of meeting the goal's limits or those given here."""
-    from dod.study import Study
-
     with working("Forecasting"):
+        from dod.study import Study
+
         found = Study.open(folder).forecast(run, numbers(times), subject_to)
     if as_json:
         return show_json(found)
@@ -110,14 +113,16 @@ def forecast(
     say(found.message)
 
 
-def _show_best(found: "Best") -> None:
+def _show_best(spec: "Spec", found: "Best") -> None:
+    from dod.report.recipe import settings_table
+
     if len(found.pareto) > 1:
         rows = [
             [*r.conditions.values(), r.end_time, *(estimate.value for estimate in r.objectives.values())]
             for r in found.pareto
         ]
         show_table([*found.conditions, "stop at", *found.objectives], rows, "The Pareto front")
-    show_table(["factor", "best setting"], found.conditions.items(), digits=6)
+    show_table(["factor", "best setting"], settings_table(spec, found).rows)
     _show_outcome(found)
     say(found.message)
 
@@ -150,7 +155,8 @@ def _show_map(space: "DesignSpace", end_time: float | None) -> None:
         [settings[i] for i in _shown(settings, every=len(settings) < 20)] for settings in (down, across)
     )
     rows = [[a, *(round(100 * chances[a, b]) if (a, b) in chances else None for b in across)] for a in down]
-    title = f"The chance in % at time {time:g}; the other factors are held"
+    others = "in the middle of the safe window" if space.box else "where the chance is best"
+    title = f"The chance in % at time {time:g}, with any other factors {others}"
     show_table([" \\ ".join(space.axes), *map(cell, across)], rows, title)
 
 
