@@ -28,11 +28,12 @@ FORMULA_START = r"'*[=+\-@]"  # exports put an apostrophe before such text, and 
 
 def read_delimited(name: str, content: bytes) -> Grid:
     text = _decode(name, content)
-    check_limit(name, "rows", text.count("\n"))
+    lines = text.count("\n")
+    check_limit(name, "rows", lines)
     separator, width = _separator(text)
-    check_shape(name, text.count("\n"), width)
+    check_shape(name, lines, width)
     text = _single_spaced(text) if separator == " " else _unpadded(text, separator)
-    check_limit(name, "cells", text.count(separator) + text.count("\n"))  # later lines may be wider
+    check_limit(name, "cells", text.count(separator) + lines)  # later lines may be wider
     columns, short = _split(name, text, separator, width)
     if columns and text.count('"') % 2:
         _refuse_open_quote(name, columns)

@@ -73,10 +73,11 @@ def far_outside(spec: Spec, runs: list[ImportedRun]) -> list[Caution]:
 def uneven_starts(runs: list[ImportedRun], wanted: Wanted) -> Iterator[Caution]:
     """The amount that was charged is a factor, but a table shows it only as a response's first value."""
     for name in (response.name for response in wanted.responses or []):
-        curves = [np.array([run.data["time"], run.data[name]], float) for run in runs if name in run.data]
-        starts = [values[0] for times, values in curves if times[0] == 0 and not np.isnan(values[0])]
-        if len(starts) > 1 and f"initial {name}" not in wanted.names():
-            every = np.concatenate([values for _, values in curves])
+        curves = [run.data for run in runs if name in run.data]
+        starts = np.array([data[name][0] for data in curves if data["time"][0] == 0], float)
+        starts = starts[~np.isnan(starts)]
+        if len(np.unique(starts)) > 1 and f"initial {name}" not in wanted.names():
+            every = np.concatenate([np.array(data[name], float) for data in curves])
             if np.ptp(starts) > UNEVEN * (np.nanmax(every) - np.nanmin(every)):
                 yield Caution(
                     f"{name!r} starts anywhere from {min(starts):.3g} to {max(starts):.3g}. "

@@ -131,7 +131,7 @@ def _earliest(cells: pd.DataFrame) -> Settings:
 
 def _levels(table: Table, header: str, factor: Quantity) -> NDArray[Any]:
     if not factor.levels:
-        return table.levels(header).to_numpy(object, na_value=None)
+        return table.levels(header).to_numpy()
     codes, cells = table.labels(header).factorize()
     rows = np.flatnonzero(codes >= 0)[np.unique(codes[codes >= 0], return_index=True)[1]]
     numbers = numbers_in(table, header, factor) if table.is_numeric(header) else np.full(len(codes), np.nan)

@@ -89,11 +89,10 @@ class Table:
 
     def levels(self, name: str) -> pd.Series:
         """As `labels`, each as it was first spelled: THF and thf are one level, but Co and CO are two."""
-        labels, first = self.labels(name), dict[str, str]()
-        cells = labels.dropna().unique()
-        return labels.map(
-            {cell: first.setdefault(key(cell) if len(cell) > 2 else cell, cell) for cell in cells}
-        )
+        codes, cells = self.labels(name).factorize()
+        first: dict[str, str] = {}
+        spellings = [first.setdefault(key(cell) if len(cell) > 2 else cell, cell) for cell in cells]
+        return pd.Series(np.array([*spellings, None], object)[codes], dtype=object)
 
     def take(self, rows: NDArray[np.intp], headers: list[str]) -> "Table":
         def only(entries: dict[str, Any]) -> dict[str, Any]:
