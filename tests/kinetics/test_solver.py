@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
+from benchmarks.networks import random_reactions
 from benchmarks.processes import NETWORK
 from dod.errors import LimitError
 from dod.kinetics import Network
@@ -135,6 +136,13 @@ def test_an_instant_reaction_is_followed_at_the_start_and_after_a_late_dose(k):
     }
     result = Network(mechanism).simulate([{}], [1000, 1e6])
     np.testing.assert_allclose(result[0], [[0.8, 0, 0.2], [0.3, 0, 0.7]], atol=1e-7)
+
+
+def test_stiffness_is_noticed_at_a_tight_tolerance():
+    reactions = [{"equation": equation, "k": k} for equation, k in random_reactions(50, 6)]
+    network = Network({"reactions": reactions, "initial": {f"S{i}": 1 for i in range(0, 50, 2)}})
+    result = network.simulate([{}], TIMES, rtol=1e-11, atol=1e-16, max_steps=20_000)
+    np.testing.assert_allclose(result.sum("species"), 25, rtol=1e-9)
 
 
 def test_a_run_that_passes_the_step_limit_fails_alone():

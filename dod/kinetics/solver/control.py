@@ -14,7 +14,8 @@ from dod.kinetics.terms import TIME, Term, Value, Varies, less, minimum, power, 
 END, RTOL, ATOL, MAX_STEPS, LONGEST, SHORTEST = (Term(Varies.NEVER) for _ in range(6))
 
 SAFETY, MOST_SHRINK, MOST_GROWTH = 0.85, 0.1, 8.0
-WARNINGS_OF_STIFFNESS = 3
+WARNINGS_OF_STIFFNESS, SMOOTH_SPAN = 3, 12.0
+PATIENCE = 500.0  # steps in which a run may show that it will speed up
 MOST_STEPS = 10_000_000
 
 
@@ -57,9 +58,7 @@ def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
     factor = select(less(MOST_SHRINK, factor), minimum(factor, MOST_GROWTH), MOST_SHRINK)
     next_wish = minimum(size * factor, LONGEST)
 
-    # An implicit step costs more, and the more so in a large network: it must save enough explicit ones.
-    far_to_go = less((40 + 4 * len(system.states)) * size, left)
-    next_warnings = warnings + accepted * step.strained * far_to_go
+    next_warnings = warnings + accepted * _looks_stiff(step, left / size, tries)
     reasons = [
         (less(WARNINGS_OF_STIFFNESS - 1, next_warnings), Outcome.STIFF),
         (less(MAX_STEPS, tries + 1.5), Outcome.STEP_LIMIT),
@@ -76,6 +75,17 @@ def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:
         updates=always + [(accepted, state) for state in step.states],
         curves=list(zip(step.states, *step.shape, strict=True)),
     )
+
+
+def _looks_stiff(step: Step, steps_left: Value, tries: Value) -> Value:
+    """1 if the implicit method would do better from here. It is never so for a step without strain."""
+    # An explicit step is unstable once it spans 3.5 time constants, and held back from about 1. At a tight
+    # tolerance it is held back sooner: by then it spans more of them than accuracy would allow a smooth run.
+    span = minimum(1.0, SMOOTH_SPAN * power(RTOL, 0.2))
+    hopeless = less(PATIENCE, tries) * less(MAX_STEPS, steps_left)
+    # An implicit step costs more, and the more so in a large network: it must save enough explicit ones.
+    far_to_go = less(40.0 + 4 * len(step.states), steps_left)
+    return far_to_go * less(select(hopeless, 0.0, span * span), step.strain)
 
 
 def _squared_error(system: System, step: Step) -> Value:

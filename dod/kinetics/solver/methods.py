@@ -8,7 +8,7 @@ import numpy as np
 from dod.kinetics.solver import coefficients as table
 from dod.kinetics.solver.sparse import factorise
 from dod.kinetics.system import System
-from dod.kinetics.terms import TIME, Graph, Value, dot, less
+from dod.kinetics.terms import TIME, Graph, Value, divide, dot
 
 Vector = list[Value]  # one value for each state
 
@@ -18,7 +18,7 @@ class Step:
     states: Vector  # at its end
     errors: Vector
     shape: list[Vector]  # over the step: its slopes at the start and at the end, and the bump between them
-    strained: Value = 0.0  # 1 if stability may be what holds the step back, rather than accuracy
+    strain: Value = 0.0  # the step over the shortest time constant, squared, if that can hold it back
 
 
 def explicit_step(system: System, size: Value) -> Step:
@@ -31,11 +31,10 @@ def explicit_step(system: System, size: Value) -> Step:
         slopes.append([size * rate for rate in _rates_at(rates, system, TIME + fraction * size, points[-1])])
 
     # The two last stages are at one time, so their differences show the fastest rate of decay.
-    # The method is unstable once a step spans 3.5 of its time constants, and slowed from about 1.
     apart, faster = _combine([1.0, -1.0], points[-2:]), _combine([1.0, -1.0], slopes[-2:])
-    strained = less(dot(apart, apart), dot(faster, faster))
+    strain = divide(dot(faster, faster), dot(apart, apart))
     shape = [slopes[0], slopes[-1], _combine(table.EXPLICIT_BUMP, slopes)]
-    return Step(points[-1], _combine(table.EXPLICIT_ERROR, slopes), shape, strained)
+    return Step(points[-1], _combine(table.EXPLICIT_ERROR, slopes), shape, strain)
 
 
 def implicit_step(system: System, size: Value) -> Step:
