@@ -54,7 +54,7 @@ def largest_box(region: Region, score: Score, level: float, x: Array, scores: Ar
         growth = np.maximum(INFLATION * step * (box[1] - box[0] + step / 4), boxes.cells)
         box = peeler.improved(box, (box + OUTWARD * growth).clip(0, 1), step)
     points, usable = boxes.points_in(box, places, peeler.centre)
-    points = boxes.to_region(np.vstack([peeler.centre, points[usable]]))
+    points = boxes.to_region(np.vstack([peeler.middle(box), points[usable]]))
     return Found(box, points[0], points, boxes.share(box))
 
 
@@ -68,16 +68,22 @@ class _Peeler:
 
     def improved(self, best: Array, box: Array, step: float) -> Array:
         """`box` peeled until it passes, or else `best` as soon as that is the larger."""
-        box, bad = self.boxes.inwards(box), self.bad
+        box, bad, tested_from = self.boxes.inwards(box), self.bad, self.centre
+        self.centre = self.middle(best)
         while self.boxes.size(box) > self.boxes.size(best):
             if (place := self._failing(box)) is not None:
                 box = self._peeled(box, place, step)
             elif (inside := contains(box, bad)).any():
                 box, bad = self.boxes.inwards(_cleared(box, self.centre, self.good, bad)), bad[~inside]
             else:
-                self._recentre(box)
                 return box
+        self.centre = tested_from  # under constraints, it decides which points a box is tested at
         return best
+
+    def middle(self, box: Array) -> Array:
+        """The point nearest the middle if that passes, and else the centre."""
+        middle, usable = self.boxes.points_in(box, np.full((1, len(self.centre)), 0.5), self.centre)
+        return middle[0] if usable[0] and self.margin(middle)[0] >= 0 else self.centre
 
     def _failing(self, box: Array) -> Array | None:
         """The worst place, if any fails. A test of them all is dear, so the suspects go first."""
@@ -109,11 +115,6 @@ class _Peeler:
             return np.where(worth >= TOGETHER * worth.max(), moved, box)
         shrunk = box + step * (self.centre - box)
         return self.boxes.inwards(np.where(np.abs(shrunk - self.centre) < 1e-6, self.centre, shrunk))
-
-    def _recentre(self, box: Array) -> None:
-        middle, usable = self.boxes.points_in(box, np.full((1, len(self.centre)), 0.5), self.centre)
-        if usable[0] and self.margin(middle)[0] >= 0:
-            self.centre = middle[0]
 
     def _margins(self, box: Array, places: Array) -> Array:
         """A place that stands for no point that can be run passes."""

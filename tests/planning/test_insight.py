@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.stats import norm
 
 from dod.errors import InputError
@@ -66,6 +68,18 @@ def test_a_mixture_has_a_map_and_a_box_within_its_constraint(Lab):
     assert [sum(run.values()) for run in space.conditions] == pytest.approx([1] * 231)
     assert space.box.ranges["a"] == pytest.approx((0.01, 0.49), abs=0.0101)
     assert space.box.share == pytest.approx(0.75, abs=0.05)
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 1000), st.sampled_from(["a + b <= 1", "a + b + c == 1", "a * b <= 0.3"]))
+def test_under_constraints_a_box_passes_wherever_it_was_tested(Lab, seed, constraint):
+    a, b, c, d = np.random.default_rng(seed).normal(0, 2, 4)
+    factors = {name: {"low": 0, "high": 1} for name in "abc"} | {"d": {"levels": ["p", "q", "r"]}}
+    lab = Lab(
+        lambda x, t: t * np.sin(a * x.a + b * x.b + c * x.c + d * x.d), factors, constraints=[constraint]
+    )
+    box = design_space(lab.spec, [], lab.exact_model(sd=0.01), "y(1) <= 0.3").box
+    assert box is None or box.lowest_chance >= 0.9
 
 
 def test_the_box_may_choose_when_to_stop(Lab):
