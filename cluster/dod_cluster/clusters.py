@@ -1,6 +1,7 @@
 """Start a Dask cluster, on this machine or through Slurm, or join one that runs already."""
 
 import logging
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -79,6 +80,7 @@ def _local_cluster(
         n_workers=0,
         threads_per_worker=1,  # our tasks hold the GIL
         memory_limit=1 / count,
+        preload=[__name__],  # for `dask_setup`
         host=LOOPBACK,
         security=keys.security(),
         scheduler_port=_port(lost.address if lost else None),
@@ -90,6 +92,11 @@ def _local_cluster(
         announce(link)
         cluster.sync(_start_workers, cluster, count)
         yield link
+
+
+def dask_setup(worker: object) -> None:
+    """Runs in each local worker. Ctrl-C reaches it too, but whoever started the cluster closes it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _port(url: str | None) -> int:

@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 import time
 import tracemalloc
@@ -96,6 +97,10 @@ def test_a_tasks_data_are_let_go_and_large_data_bring_no_warning(client):
             assert parallel.run_tasks(len, [bytes(size)], name="size") == [size]
     until(lambda: tracemalloc.get_traced_memory()[0] < 5e6)
     tracemalloc.stop()
+
+
+def test_a_worker_leaves_ctrl_c_to_whoever_started_it(client):
+    assert list(client.run(signal.getsignal, signal.SIGINT).values()) == [signal.SIG_IGN]
 
 
 def test_a_killed_worker_changes_no_result(client):

@@ -1,8 +1,8 @@
 """`dod serve`, and the keys for a cluster beyond this machine."""
 
 import logging
-import threading
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -46,15 +46,12 @@ def serve(
         )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("dod").setLevel(logging.INFO)
-    threading.Thread(target=import_module, args=["dod_api.server.app"]).start()  # while the scheduler starts
-    with (
-        suppress(KeyboardInterrupt),
-        listen(host, port) as listener,
-        hosted(scheduler, workers, dashboard) as link,
-    ):
-        from dod_api.server.app import create_app
-
-        web_app = create_app(data, link, token or None)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        with ThreadPoolExecutor(1) as meanwhile:  # the scheduler takes as long to start as the routes to load
+            loaded = meanwhile.submit(import_module, "dod_api.server.app")
+            link = stack.enter_context(hosted(scheduler, workers, dashboard))
+        web_app = loaded.result().create_app(data, link, token or None)
         url = url_of(listener, secure=bool(certificate))
         say(f"Serving {data} at {url}\nOpen that address in a browser. API documentation: {url}/docs")
         if link and link.dashboard:
