@@ -140,7 +140,7 @@ def readings_of_one_batch() -> dict[str, Any]:
     return {"data": table("logs").query("run == 'B1'").drop(columns="run").to_dict("list")}
 
 
-# In an order in which those that change the study come after those that read it.
+# In an order in which those that change the study come after those that read it. Estimates need the training.
 FEATURES = {
     "import": Feature(
         import_table,

@@ -62,6 +62,17 @@ CASES = {
         {"x": (1e-5, 1e-4)},
         ["OD"],
     ),
+    "a lag and a dose": (
+        {
+            "initial": {"A": "x"},
+            "parameters": {"k": 2e-5, "lag": 40_000, "added": 3e-7},
+            "doses": [{"time": 120_000, "amounts": {"A": "added"}}],
+            "reactions": [{"equation": "A -> B", "rate": "k * A * (time > lag)"}],
+        },
+        200_000,
+        {"x": (1e-7, 1e-6)},
+        ["A"],
+    ),
     "it oscillates": (
         {
             "initial": {"X": "x", "Y": 1},

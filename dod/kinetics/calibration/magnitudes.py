@@ -7,7 +7,7 @@ equations, which least squares solves together.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,30 +23,39 @@ MOST_ADDENDS = 50
 Sum = list[Array]  # the magnitude of each addend; none for zero
 
 
+class Magnitude(NamedTuple):
+    size: float
+    doubt: float  # in logarithms: how far its equations disagree, as for a trace that comes from a bulk
+
+
 def magnitudes(
     system: System,
     inputs: Mapping[Term, Any],
     wanted: Sequence[Term],
     peaks: Mapping[str, float],
     duration: float,
-) -> tuple[Array, Array]:
+) -> dict[Term, Magnitude]:
     """Of the `wanted` inputs and of the states, given the other inputs and the peaks of some outputs."""
     measured = [system.outputs[name] for name in peaks]
     times = np.linspace(0, duration, 8)[:, None]
-    graph = Graph([*system.rates, *system.initial, *measured])
+    dosed = [pair for jump in system.jumps for pair in zip(system.states, jump.states, strict=True)]
+    graph = Graph([*system.rates, *system.initial, *measured, *(after for _, after in dosed)])
     balance = _Balance(graph, {**inputs, TIME: times, PIECE: times}, [*wanted, *system.states])
+
+    def telling(value: Value) -> Sum:
+        """A known constant may be as fast or as slow as it likes, and says nothing of the others."""
+        return [row for row in balance.of(value) if row[: len(wanted)].any()]
+
     for output, peak in zip(measured, peaks.values(), strict=True):
         balance.alike(balance.of(output), balance.of(peak), FIRM)
     for state, start, rate in zip(system.states, system.initial, system.rates, strict=True):
-        (size,) = balance.of(state)
-        if state not in measured or any(row[: len(wanted)].any() for row in balance.of(start)):
-            balance.alike(balance.of(start), [size], FIRM)
-        balance.alike([size], balance.of(system.states[0]), FAINT)
-        # A known constant may be as fast or as slow as it likes, and says nothing of the others.
-        telling = [row for row in balance.of(rate) if row[: len(wanted)].any()]
-        balance.alike(telling, [size + balance.of(TURNOVERS / duration)[0]])
-    found = np.exp(balance.solve().clip(-200, 200))
-    return found[: len(wanted)], found[len(wanted) :]
+        size = balance.of(state)
+        balance.alike(telling(start) if state in measured else balance.of(start), size, FIRM)
+        balance.alike(size, balance.of(system.states[0]), FAINT)
+        balance.alike(telling(rate), [size[0] + balance.of(TURNOVERS / duration)[0]])
+    for state, after in dosed:
+        balance.alike(telling(after), balance.of(state))
+    return dict(zip([*wanted, *system.states], balance.solve(), strict=True))
 
 
 class _Balance:
@@ -58,14 +67,14 @@ class _Balance:
         terms = Graph([*graph.unknowns, *graph.operations])
         values = terms.evaluate({**inputs, **dict.fromkeys(open_terms, math.nan)})
         self._values: dict[Any, Any] = dict(zip(terms.results, values, strict=True))
-        self._sums = {term: [row] for term, row in zip(open_terms, rows, strict=True)}
+        self._sums: dict[Value, Sum] = {term: [row] for term, row in zip(open_terms, rows, strict=True)}
         for term in graph.operations:
-            if np.isnan(self._values[term]).any():  # it depends on what is open
+            if any(argument in self._sums for argument in term.arguments):  # else its value is known
                 found = self._worked_out(term)
                 self._sums[term] = found if len(found) <= MOST_ADDENDS else self._merged(found)
 
     def of(self, value: Value) -> Sum:
-        if isinstance(value, Term) and value in self._sums:
+        if value in self._sums:
             return self._sums[value]
         sizes = np.abs(np.ravel(self._values.get(value, value)))
         sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
@@ -74,9 +83,13 @@ class _Balance:
     def alike(self, these: Sum, those: Sum, weight: float = 1.0) -> None:
         self._equations += [weight * (this - that) for this in these for that in those]
 
-    def solve(self) -> Array:
+    def solve(self) -> list[Magnitude]:
         equations = np.array(self._equations)
-        return np.linalg.lstsq(equations[:, :-1], -equations[:, -1], rcond=1e-9)[0]
+        powers, numbers = equations[:, :-1], equations[:, -1]
+        logarithms = np.linalg.lstsq(powers, -numbers, rcond=1e-9)[0]
+        squares, involved = (powers @ logarithms + numbers) ** 2, powers != 0
+        doubts = np.sqrt(squares @ involved / involved.sum(axis=0).clip(1))
+        return list(map(Magnitude, np.exp(logarithms.clip(-200, 200)), doubts))
 
     def _worked_out(self, term: Term) -> Sum:
         parts = [self.of(argument) for argument in term.arguments]
@@ -87,7 +100,8 @@ class _Balance:
             return [row - divisor for divisor in self._merged(parts[1]) for row in parts[0]]
         if term.op is Op.SELECT:
             return parts[1] + parts[2]
-        self.alike(parts[-1], self.of(1.0))  # an exponent, or the argument of a function
+        # The sides of a comparison are alike. An exponent, or the argument of a function, is about 1.
+        self.alike(parts[-1], parts[0] if term.op is Op.LESS else self.of(1.0))
         if term.op is Op.POWER:
             exponent = np.mean(self._values.get(term.arguments[1], term.arguments[1]))
             return [row * (exponent if np.isfinite(exponent) else 1) for row in self._merged(parts[0])]

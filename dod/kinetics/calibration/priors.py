@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple, Self
 
+from dod.kinetics.calibration.magnitudes import Magnitude
 from dod.kinetics.system import Fitted
 
 USUAL_ENERGY, ENERGY_SPREAD = 60.0, 30.0  # kJ/mol
 LOG_SPREAD = {"rate": 3.0, "concentration": 3.0, "other": 4.0}
+OPEN = Magnitude(math.nan, 0.0)  # not worked out yet
 
 
 class Prior(NamedTuple):
@@ -19,13 +21,14 @@ class Prior(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, fitted: Fitted, magnitude: float = math.nan) -> Self:
+    def of(cls, fitted: Fitted, magnitude: Magnitude = OPEN) -> Self:
         """The mean is `magnitude` unless the user's guess or bounds give one, or it is an energy."""
         guess, low, high = fitted.given.guess, fitted.given.low or 0.0, fitted.given.high
         high = math.inf if high is None else high
         logarithmic = fitted.role != "energy" and low >= 0 and guess != 0
         if logarithmic:
-            mean, spread = math.log(guess or magnitude), LOG_SPREAD[fitted.role]
+            mean = math.log(guess or magnitude.size)
+            spread = math.hypot(LOG_SPREAD[fitted.role], magnitude.doubt)
             low, high = math.log(low) if low else -math.inf, math.log(high)
         elif fitted.role == "energy":
             mean, spread = USUAL_ENERGY if guess is None else guess, ENERGY_SPREAD

@@ -10,10 +10,11 @@ import numpy as np
 from dod.arrays import Array
 from dod.errors import LimitError
 from dod.kinetics.calibration.magnitudes import magnitudes
-from dod.kinetics.calibration.priors import Prior
+from dod.kinetics.calibration.priors import OPEN, Prior
 from dod.kinetics.conditions import Numbers
 from dod.kinetics.network import Network
 from dod.kinetics.solver.control import Accuracy
+from dod.kinetics.system import System
 
 MAX_UNKNOWNS = 200
 REACH = 8.0  # prior standard deviations that a constant may move
@@ -49,16 +50,7 @@ class Problem:
             raise LimitError(
                 f"The mechanism has {len(unknowns)} unknown constants; the limit is {MAX_UNKNOWNS}."
             )
-        centres = {name: Prior.of(fitted).centre for name, fitted in unknowns.items()}
-        wanted = {name: system.inputs[name][0] for name, centre in centres.items() if math.isnan(centre)}
-        inputs = system.input_values(
-            numbers | {name: np.array([[centre]]) for name, centre in centres.items()}
-        )
-        peaks = {name: np.abs(samples.value[samples.response == i]).max() for i, name in enumerate(responses)}
-        sizes, states = magnitudes(system, inputs, list(wanted.values()), peaks, samples.time.max() or 1.0)
-        found = dict(zip(wanted, sizes, strict=True))
-        priors = {name: Prior.of(fitted, found.get(name, math.nan)) for name, fitted in unknowns.items()}
-        return cls(network, numbers, responses, samples, priors, 0.01 * states.min())
+        return cls(network, numbers, responses, samples, *_expected(system, numbers, responses, samples))
 
     def rough(self, runs: int, share: float = 1.0) -> Self:
         """A cheaper likeness to search first: the earliest share of some of the runs, solved loosely."""
@@ -136,6 +128,22 @@ class Problem:
         times = np.zeros((self.samples.run.max() + 1, self._slots.max() + 1))
         times[self.samples.run, self._slots] = self.samples.time
         return np.maximum.accumulate(times, axis=1)
+
+
+def _expected(
+    system: System, numbers: Numbers, responses: list[str], samples: Measured
+) -> tuple[dict[str, Prior], float]:
+    """The priors, and the least concentration that matters."""
+    terms = {name: system.inputs[name][0] for name in system.unknowns}
+    centres = {name: Prior.of(fitted).centre for name, fitted in system.unknowns.items()}
+    wanted = [terms[name] for name, centre in centres.items() if math.isnan(centre)]
+    inputs = system.input_values(numbers | {name: np.array([[centre]]) for name, centre in centres.items()})
+    peaks = {name: np.abs(samples.value[samples.response == i]).max() for i, name in enumerate(responses)}
+    found = magnitudes(system, inputs, wanted, peaks, samples.time.max() or 1.0)
+    priors = {
+        name: Prior.of(fitted, found.get(terms[name], OPEN)) for name, fitted in system.unknowns.items()
+    }
+    return priors, 0.01 * min(found[state].size for state in system.states)
 
 
 def nudged(z: Array) -> Array:

@@ -8,10 +8,11 @@ from scipy.sparse.csgraph import connected_components
 from dod.arrays import Array
 from dod.kinetics.calibration.intervals import DEVIATIONS, intervals
 from dod.kinetics.calibration.posterior import Posterior
+from dod.kinetics.calibration.problem import Problem
 from dod.records.calibration import Calibration, Constant, ResponseFit
 
 WIDEST = math.log(10)  # a constant is determined if its interval spans less than this factor
-LEAST_GAIN = 0.5  # and its standard deviation is below this share of the prior's
+LEAST_GAIN = 0.5  # and less than this share of the prior's
 LINKED = 0.4  # the correlation from which two undetermined constants stand in for each other
 LOOSER = 3.0  # times as wide are the priors for the intervals, which should come from the data alone
 
@@ -19,9 +20,7 @@ LOOSER = 3.0  # times as wide are the priors for the intervals, which should com
 def summarise(posterior: Posterior) -> Calibration:
     problem, loose = posterior.problem, posterior.loosened(LOOSER)
     low, high, linked = _reach(loose, posterior.z / LOOSER)
-    scales = np.array([prior.spread * prior.logarithmic for prior in loose.problem.priors.values()])
-    vague = ((high - low) * scales > WIDEST) | (LOOSER * (high - low) / (2 * DEVIATIONS) > LEAST_GAIN)
-    vague |= linked.diagonal()
+    vague = _too_wide(problem, LOOSER * (high - low)) | linked.diagonal()
     names = np.array(list(problem.priors), dtype=object)
     groups = [names[members].tolist() for members in _groups(linked | _correlated(posterior), vague)]
 
@@ -40,11 +39,13 @@ def summarise(posterior: Posterior) -> Calibration:
 
 
 def _reach(posterior: Posterior, value: Array) -> tuple[Array, Array, Array]:
-    """The lowest and highest z that fit, both (p,), and which constants (p, p) go far afield together."""
+    """The lowest and highest z that fit, both (p,), and `linked` (p, p).
+
+    `linked[i, j]` holds if constant i fits far outside its own interval, and constant j has moved there too.
+    """
     (low, high), fitting = intervals(posterior)
-    shifts = (
-        posterior.rivals[((posterior.rivals < low) | (posterior.rivals > high)).any(axis=1)] - posterior.z
-    )
+    elsewhere = ((posterior.rivals < low) | (posterior.rivals > high)).any(axis=1)
+    shifts = posterior.rivals[elsewhere] - posterior.z
     points = np.vstack([fitting, posterior.rivals])
     far = (points < 2 * low - high) | (points > 2 * high - low)
     # Where another start ended in another valley, that is taken to be as wide as this one.
@@ -52,6 +53,12 @@ def _reach(posterior: Posterior, value: Array) -> tuple[Array, Array, Array]:
     ends = ends.clip(*posterior.problem.bounds)
     moved = LOOSER * np.abs(points - posterior.z) > 1
     return ends.min(axis=0), ends.max(axis=0), far.T @ (far | moved)
+
+
+def _too_wide(problem: Problem, widths: Array) -> Array:
+    """(p,) for intervals of these widths in z."""
+    in_logarithms = widths * [prior.spread * prior.logarithmic for prior in problem.priors.values()]
+    return (in_logarithms > WIDEST) | (widths > LEAST_GAIN * 2 * DEVIATIONS)
 
 
 def _correlated(posterior: Posterior) -> Array:
