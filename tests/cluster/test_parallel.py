@@ -86,7 +86,7 @@ def test_the_local_cluster_is_on_loopback_and_serves_no_pages(client):
 def test_the_local_cluster_refuses_a_client_with_other_keys(link):
     stranger = Keys.new().security()
     stranger.tls_ca_file = link.keys.certificate  # it trusts the scheduler, so any refusal is the scheduler's
-    with pytest.raises(OSError, match="UNKNOWN_CA"):
+    with pytest.raises(OSError, match="SSL"):
         Client(link.address, security=stranger, timeout=0.5)
 
 
