@@ -1,4 +1,8 @@
-"""When to take a run's samples."""
+"""When to take a run's samples.
+
+Even times are the default, since curves that share their times are the easiest to compare. A run gets times
+of its own where the model sees something early or sudden, which even times would miss.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dod.arrays import Array
-from dod.planning.features import time_weights
+from dod.planning.features import mean, time_weights, value_at
 from dod.spec import Spec
 
 if TYPE_CHECKING:
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
 GRID = np.linspace(0, 1, 41) ** 1.5  # shares of the batch; most reactions are fastest at first
 MOST_CHOSEN = 10  # beyond these, samples go into the widest gaps
 MOST_RESPONSES = 12
+SUDDEN = 0.17  # the curve error of joining even samples by straight lines, from which times are chosen
 SURPRISE = 1.0  # times the model's variance: shapes that it has not seen, which only samples there can show
 
 
@@ -25,10 +30,10 @@ def sample_times(spec: Spec, model: "Model | None", x: Array, needed: Sequence[f
     if isinstance(count, list):
         return [count] * len(x)
     fixed = sorted({end, *needed} if len(needed) <= count // 2 else {end})
-    if model is None or count <= len(fixed):
-        return [_tidy(_with(_usual(count) * end, fixed), fixed, end)] * len(x)
-    times = _with(GRID * end, fixed)
-    responses = list(model.responses.values())[:MOST_RESPONSES]
+    even, times = _with(_even(count) * end, fixed), _with(GRID * end, fixed)
+    responses = list(model.responses.values())[:MOST_RESPONSES] if model else []
+    if count <= len(fixed) or all(_missed_between(even, r, x, times) < SUDDEN for r in responses):
+        return [_tidy(even, fixed, end)] * len(x)
     covariance, noise = (
         np.stack(part, 1) for part in zip(*(_doubt(r, x, times) for r in responses), strict=True)
     )
@@ -40,9 +45,16 @@ def sample_times(spec: Spec, model: "Model | None", x: Array, needed: Sequence[f
     return [_tidy(_filled(times[rows], count), fixed, end) for rows in chosen]
 
 
-def _usual(count: int) -> Array:
-    """Shares of the batch, closer together early. With very few, none is spent on the start."""
-    return np.linspace(0, 1, count + (count < 4))[-count:] ** 1.25
+def _even(count: int) -> Array:
+    """Shares of the batch. With very few, none is spent on the start."""
+    return np.linspace(0, 1, count + (count < 4))[-count:]
+
+
+def _missed_between(samples: Array, response: "ResponseModel", x: Array, times: Array) -> float:
+    """The curve error of straight lines through the predicted curves at these sample times."""
+    curves = response.link.forward(response.mean(x, np.concatenate([samples, times])))
+    misses = value_at(samples, curves[:, : len(samples)], times) - curves[:, len(samples) :]
+    return float(np.sqrt(mean(times, misses**2).mean())) / response.spread
 
 
 def _with(times: Array, fixed: Sequence[float]) -> Array:

@@ -261,3 +261,11 @@ def test_samples_go_where_the_curves_differ(Lab):
         lab.add({"a": a, "b": b}, sample_times=np.linspace(0, 1, 41).tolist())
     times = np.array([run.sample_times for run in lab.ask(4)])
     assert (np.abs(times - 0.7) < 0.15).sum(axis=1).min() >= 3  # even times would have 2
+
+
+@pytest.mark.parametrize(("rate", "even"), [(1, True), (25, False)])
+def test_times_stay_even_unless_the_curves_turn_between_them(Lab, rate, even):
+    lab = Lab(lambda x, t: (2 + x.b) * (1 - np.exp(-rate * (1 + x.a) * t)), time={"end": 1, "samples": 6})
+    assert lab.run(8)[0].sample_times == [0, 0.2, 0.4, 0.6, 0.8, 1]
+    times = lab.ask(1)[0].sample_times
+    assert (times == [0, 0.2, 0.4, 0.6, 0.8, 1]) == even and any(0 < time < 0.15 for time in times) != even
