@@ -7,8 +7,9 @@ from dod.models.candidate import Samples
 
 
 def magnitude(samples: Samples) -> float:
-    """A variance on the scale of the response itself."""
-    return float(samples.value.var() + samples.variance.min())
+    """A variance on the scale of the response itself. A lone sample has only its size to go by."""
+    spread = samples.value.var() if len(samples.value) > 1 else samples.value[0] ** 2
+    return float(spread + samples.variance.min())
 
 
 def drift(samples: Samples, times: Array) -> Array:

@@ -107,3 +107,16 @@ def test_a_curve_does_not_depend_on_the_profile_to_come():
     for part in band:
         assert part[0, :5] == pytest.approx(part[1, :5], rel=1e-6, abs=1e-9)
     assert band.value == pytest.approx(truth(parting), abs=0.05)
+
+
+def test_the_curvature_is_the_average_information():
+    at, _, _ = random_likelihood(MIXED)
+
+    def covariance(step):
+        lower = replace(at, standard=at.standard + step).factor.lower
+        return lower @ lower.T
+
+    steps = 1e-5 * np.eye(len(at.standard))
+    effects = np.column_stack([(covariance(step) - covariance(-step)) @ at.weights / 2e-5 for step in steps])
+    expected = effects.T @ at.factor.solve(effects) / 2 + np.eye(len(steps))
+    assert at.derivatives()[1] == pytest.approx(expected, rel=2e-3, abs=2e-3)

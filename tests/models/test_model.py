@@ -5,6 +5,7 @@ from dod import ConflictError, InputError
 from dod.models import fit
 from dod.models.blend import weigh
 from dod.models.candidate import Samples
+from dod.models.model import screen
 from dod.planning.stopping import assess
 from dod.records.run import Run
 from dod.spec import load_spec
@@ -45,6 +46,12 @@ def test_nothing_varies_and_nothing_is_claimed(kind, count, slope):
     spec, runs, model = lines(kind, np.linspace(0, 1, count), [(QUARTERS, slope * QUARTERS)] * count)
     assert np.isfinite(model.predict([{"x": 0.3}]).to_dataarray()).all()
     assert not assess(spec, runs, model).stop
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_sample_says_little_about_other_conditions_and_times(kind):
+    *_, model = lines(kind, [0.2], [([0.1], [3.0])])
+    assert model.predict([{"x": 1}], [1]).sd.item() > 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -141,3 +148,21 @@ def test_only_runs_that_are_running_or_done_count(process, fitted):
 def test_a_prediction_that_makes_no_sense_is_refused(fitted, asked):
     with pytest.raises(InputError, match="between 0 and"):
         fitted[1].predict([{"heat": 0.5, "amount": 1.5}], **asked)
+
+
+def test_a_mechanism_leaves_the_log_scale_to_responses_that_it_does_not_describe(process):
+    mechanism = {"initial": {"A": "amount"}, "reactions": [{"equation": "A -> y", "k": 1}]}
+    spec = process.spec(responses=["y", "viscosity"], mechanism=mechanism, model={"transform": "log"})
+    x = process.points(4)
+    runs = process.runs(x, process.truth(x))
+    for run in runs:
+        run.data["viscosity"] = np.exp(5 * np.array(run.data["y"])).tolist()
+    assert [ready.link.name for ready in screen(spec, runs).values()] == ["none", "log"]
+
+
+def test_a_variance_that_the_user_sets_holds_under_auto(process, fitted):
+    errors = [
+        {choice.model: choice.error for choice in model.responses["y"].choices}["fpca"]
+        for model in (fitted[1], fit(process.spec(model={"variance": 0.5}), fitted[0]))
+    ]
+    assert errors[1] > 2 * errors[0]

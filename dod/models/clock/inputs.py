@@ -1,6 +1,7 @@
 """What the clock model may know of a sample. A profile enters only through its past."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Inputs:
         """Between places. The summaries of a profile leave things out, so a curve is rougher in them."""
         return KERNELS["matern32" if self.path.size else "gaussian"]
 
-    @property
+    @cached_property
     def row_starts(self) -> Array:
         """(rows,) the first sample of each row."""
         return np.flatnonzero(np.diff(self.row, prepend=-1))

@@ -7,17 +7,9 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.models.candidate import Samples
+from dod.models.clock.covariance import STEP, add_covariance, between_places, chunks, closeness, slope
 from dod.models.clock.inputs import Inputs
-from dod.models.clock.likelihood import (
-    IN_CACHE,
-    LEVEL,
-    STEP,
-    Likelihood,
-    add_covariance,
-    between_places,
-    closeness,
-    slope,
-)
+from dod.models.clock.likelihood import LEVEL, Likelihood
 from dod.models.clock.terms import Term
 from dod.spec.region import Region
 from dod.surrogates.gaussian.cholesky import Cholesky, triangular_product
@@ -116,14 +108,14 @@ class Clock:
     def _by_place(self, pull: Array, tick: Array, term: Term, trained: Term, inputs: Inputs) -> Array:
         """(2, samples): the training samples' `pull` at each `tick`, weighed by how near their places are."""
         pull, sides = np.add.reduceat(pull, self._inputs.row_starts), np.empty(tick.shape)
-        by_tick, step = np.ascontiguousarray(pull.T), max(16, IN_CACHE // len(pull))
-        for first in range(0, len(term.place), step):
-            places = between_places(term.place[first : first + step], trained.place, inputs)
-            here = slice(*np.searchsorted(inputs.row, [first, first + step]))
+        by_tick = np.ascontiguousarray(pull.T)
+        for rows in chunks(len(term.place), len(pull)):
+            places = between_places(term.place[rows], trained.place, inputs)
+            here = slice(*np.searchsorted(inputs.row, [rows.start, rows.stop]))
             if self._region.profiles:  # a row has one sample, so most of a table would go unread
                 sides[:, here] = np.vecdot(places, by_tick[tick[:, here]])
             else:
-                sides[:, here] = (places @ pull)[inputs.row[here] - first, tick[:, here]]
+                sides[:, here] = (places @ pull)[inputs.row[here] - rows.start, tick[:, here]]
         return sides
 
     def _sensitivity(self, inputs: Inputs) -> Array:

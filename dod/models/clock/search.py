@@ -11,20 +11,20 @@ from dod.models.clock.likelihood import Likelihood
 from dod.models.clock.posterior import Clock
 from dod.models.clock.terms import REACH, Parameters
 from dod.models.thinning import condense, evenly, some_curves
+from dod.models.unsampled import magnitude
 from dod.spec.region import Region
 from dod.surrogates.gaussian.newton import Point, minimise
 
-# The cost is cubic in the samples, so the search sees fewer of them than the final fit.
-SEARCH_SAMPLES, SEARCH_CURVES = 440, 64
+# The cost is cubic in the samples, so most steps of the search see few, and only the final fit sees many.
+STAGES = ((200, 0.3), (440, 0.5))  # samples, and the gain in log likelihood at which the stage ends
+SEARCH_CURVES = 64
 FINAL_SAMPLES = 1400
-TOLERANCE = 0.1  # in log likelihood
 
 
 def fit_clock(samples: Samples, region: Region, *, lag: bool = False, blocks: Array | None = None) -> Clock:
     """With `lag`, factors may also shift and stretch the clock, and runs may differ more at some times
     than at others. `blocks` numbers each curve's block."""
-    centre = float(samples.value.mean())
-    scale = float(samples.value.std() + np.sqrt(samples.variance.min()))
+    centre, scale = float(samples.value.mean()), magnitude(samples) ** 0.5
 
     # Rounding leaves no trace of the unit, whose last digits the search would otherwise amplify.
     values, logs = (samples.value - centre) / scale, np.log(samples.variance / scale**2)
@@ -34,18 +34,13 @@ def fit_clock(samples: Samples, region: Region, *, lag: bool = False, blocks: Ar
     def likelihood(curves: Array, budget: int, standard: Array) -> Likelihood:
         part = condense(some_curves(plain, curves), budget)
         inputs = Inputs.of(region, part.x, part.curve, part.time)
-        return Likelihood(
-            parameters,
-            standard,
-            inputs,
-            part.value,
-            part.variance,
-            None if blocks is None else blocks[curves],
-        )
+        their_blocks = None if blocks is None else blocks[curves]
+        return Likelihood(parameters, standard, inputs, part.value, part.variance, their_blocks)
 
-    start = _start(parameters, _rough_pace(plain, settings_of(region, samples.x)))
+    best = _start(parameters, _rough_pace(plain, settings_of(region, samples.x)))
     curves = np.arange(len(samples.x))
-    best = _search(likelihood(curves[evenly(len(curves), SEARCH_CURVES)], SEARCH_SAMPLES, start))
+    for budget, tolerance in STAGES:
+        best = _search(likelihood(evenly(len(curves), SEARCH_CURVES), budget, best), tolerance)
     return Clock(likelihood(curves, FINAL_SAMPLES, best), region, samples, centre, scale)
 
 
@@ -59,14 +54,14 @@ def _start(parameters: Parameters, pace: Array) -> Array:
     return start
 
 
-def _search(first: Likelihood) -> Array:
+def _search(first: Likelihood, tolerance: float) -> Array:
     def evaluate(standard: Array) -> Point:
         trial = replace(first, standard=standard)
         return Point(standard, trial.cost(), trial.derivatives)
 
     gaps = np.diff(np.unique(first.inputs.time))
     lower = first.parameters.lowest(float(np.median(gaps)) if len(gaps) else 1.0)
-    return minimise(evaluate, first.standard, lower, np.full(len(lower), REACH), TOLERANCE).parameters
+    return minimise(evaluate, first.standard, lower, np.full(len(lower), REACH), tolerance).parameters
 
 
 def _rough_pace(samples: Samples, settings: Array) -> Array:
