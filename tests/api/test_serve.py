@@ -35,7 +35,7 @@ def kill_the_scheduler_and_see_it_return(server, url):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_it_stays_on_loopback_and_leaves_no_process_behind(tmp_path, stop):
-    with served(tmp_path, "--workers", "1", *["--dashboard"] * (stop == "SIGINT")) as (server, url):
+    with served(tmp_path, "--workers", "1", *["--no-dashboard"] * (stop != "SIGINT")) as (server, url):
         until(lambda: httpx.get(f"{url}/v1/cluster", timeout=60).json()["threads"] == 1)
         dashboard = httpx.get(f"{url}/v1/cluster").json()["dashboard"]
         if stop == "SIGINT":
@@ -54,6 +54,13 @@ def test_it_stays_on_loopback_and_leaves_no_process_behind(tmp_path, stop):
         assert server.wait() == (-9 if stop == "SIGKILL" else 0)
         until(lambda: not any(map(alive, family)))
     assert stop == "SIGKILL" or "leaked" not in (tmp_path / "server.log").read_text(encoding="utf-8")
+
+
+def test_a_token_turns_off_the_dashboard_which_has_no_login(tmp_path):
+    token = "a-token-of-some-length-0123456789"
+    with served(tmp_path, "--workers", "1", "--token", token) as (_, url):
+        reply = httpx.get(f"{url}/v1/cluster", headers={"Authorization": f"Bearer {token}"}, timeout=60)
+        assert reply.json()["dashboard"] is None
 
 
 def test_asks_and_uploads_outlast_a_dead_scheduler_and_a_killed_engine(tmp_path, spec, carry_out):

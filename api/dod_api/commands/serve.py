@@ -22,7 +22,10 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     scheduler: Scheduler = None,
     workers: Workers = None,
-    dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve Dask's, which has no login.")] = False,
+    dashboard: Annotated[
+        bool | None,
+        typer.Option(help="Serve Dask's on loopback. It has no login, so a token turns it off by default."),
+    ] = None,
     token: Token = None,
     certificate: Annotated[
         Path | None,
@@ -44,6 +47,7 @@ def serve(
         raise InputError(
             f"{data} is one study. Serve the folder that holds it: --data {data.absolute().parent}"
         )
+    dashboard = not token if dashboard is None else dashboard
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("dod").setLevel(logging.INFO)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
