@@ -7,6 +7,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.errors import InputError, LimitError
+from dod.spec.factor import LARGEST
 from dod.storage.tables import Table
 from dod.storage.tables.notes import listed
 
@@ -62,7 +63,10 @@ class Column:
                 f"{table.name} gives {header!r} in {table.units[header]}, but the model was fitted in "
                 f"{self.unit}. Convert the column."
             )
-        return table.numbers(header)[:, None]
+        values = table.numbers(header)
+        if (huge := np.abs(values) > LARGEST).any():
+            raise InputError(f"{header!r} at {table.where(huge.argmax())} is past {LARGEST:g}. Correct it.")
+        return values[:, None]
 
 
 def encode(columns: list[Column], table: Table) -> Array:

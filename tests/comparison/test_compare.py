@@ -41,6 +41,12 @@ def test_a_level_is_known_in_any_case(membranes):
     assert found.values[0] == found.values[1] != found.values[2]
 
 
+def test_a_number_that_would_overflow_is_refused(membranes):
+    _, winner = compare(membranes, "flux", models="polynomial")
+    with pytest.raises(InputError, match="is past 1e"):
+        winner.predict({"pressure (kPa)": [1e308], "温度": 20, "membrane": "PES"})
+
+
 def test_a_target_of_text_is_refused(membranes):
     with pytest.raises(InputError, match="predict numbers"):
         compare(membranes, "membrane")
