@@ -65,22 +65,23 @@ def _write(contents: Contents, folder: Path, edition: int) -> None:
     """With zarr alone, since the first use of xarray would add most of a second to every command."""
     import zarr
 
+    # Zarr 3 has neither the index nor NumPy's text yet. A filter that is undone would not be thread-safe.
+    warnings.filterwarnings("ignore", ".* specification", module="zarr|dod")
+
     group = zarr.create_group(folder, attributes=contents.attrs | {"coordinates": " ".join(contents.coords)})
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* specification")  # it has neither the index nor NumPy's text yet
-        for name, variable in contents.variables.items():
-            first, *others = (max(1, length) for length in variable.values.shape)
-            group.create_array(
-                name,
-                data=variable.values,
-                dimension_names=variable.dims,
-                attributes=variable.attrs,
-                chunks=(first, *others),
-                shards=(first * edition, *others),
-                chunk_key_encoding={"name": CHUNK_NAMES[edition % 2], "separator": "."},
-                config={"write_empty_chunks": True},
-            )
-        zarr.consolidate_metadata(folder)
+    for name, variable in contents.variables.items():
+        first, *others = (max(1, length) for length in variable.values.shape)
+        group.create_array(
+            name,
+            data=variable.values,
+            dimension_names=variable.dims,
+            attributes=variable.attrs,
+            chunks=(first, *others),
+            shards=(first * edition, *others),
+            chunk_key_encoding={"name": CHUNK_NAMES[edition % 2], "separator": "."},
+            config={"write_empty_chunks": True},
+        )
+    zarr.consolidate_metadata(folder)
 
 
 def _edition(path: Path) -> int:
