@@ -32,7 +32,7 @@ def curve_error(process: Process, samples: int | list[float], seed: int) -> floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=16, help="one seed's ratio varies by about 20%%")
     seeds, errors = range(parser.parse_args().seeds), []
     with threadpool_limits(1):
         for process in TUNING:
