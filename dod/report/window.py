@@ -21,11 +21,11 @@ SHADING = {
     "hoverongaps": False,
     "hovertemplate": "%{text}: %{z:.0%}<extra></extra>",
 }
-GUIDE = "Darker means a better chance that a new batch meets every specification."
-BOXED = (
-    "Within the safe window, settings may be combined freely. It allows for all that the other factors may "
-    "do there, so it can be smaller than the dark area."
+GUIDE = (
+    "Darker means a better chance that a new batch meets every specification. A safe window allows for all "
+    "that the other factors may do, so it can be smaller than the dark area."
 )
+BOXED = "Within the safe window, settings may be combined freely."
 CONSTRAINED = "The study's constraints still apply, and rule out the white cells."
 
 
