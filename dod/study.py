@@ -6,11 +6,12 @@ starts quickly.
 
 import logging
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from dod.errors import ConflictError, StorageError
+from dod.errors import ConflictError, InputError, StorageError
 from dod.planning.asking import Desk, Order
 from dod.planning.latest import LatestModel
 from dod.records.calibration import STARTS, Calibration
@@ -123,7 +124,8 @@ class Study:
             known = {row["id"] for row in self._ledger.read(Page.rows)}
             table = read_runs(table, spec, known=known, **reading).logged()
         runs = [past_runs.checked(spec, run, replace) for run in table.runs]
-        ids = self._ledger.change(lambda page: past_runs.add_runs(page, runs), Request.of(key, "add", runs))
+        request = Request.of(key, "add", runs)
+        ids = self._ledger.change(lambda page: past_runs.add_runs(page, runs, table.numbered), request)
         self._refresh_cube()
         return self._ledger.read(lambda page: [page.run(page.row(run_id)) for run_id in ids])
 
@@ -162,6 +164,8 @@ class Study:
 
     def silent(self, seconds: float) -> list[Run]:
         """The open runs of which nothing has been heard for this long. `cancel` those that are lost."""
+        if not isinstance(seconds, Real):
+            raise InputError(f"Give the silence as a number of seconds, and not as {seconds!r:.60}.")
         quiet = f"{IS_OPEN} AND heard_at <= ?"
         return self._ledger.read(lambda page: [page.run(row) for row in page.rows(quiet, page.now - seconds)])
 

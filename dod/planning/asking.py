@@ -46,7 +46,9 @@ class Order:
             raise InputError(
                 f"The count is {count}, but {len(named)} reactors are named. Give one or the other."
             )
-        return cls([*named] if named else [None] * count, spec.region.checked(pinned or {}))
+        return cls(
+            [*named] if named else [None] * count, spec.region.checked({} if pinned is None else pinned)
+        )
 
 
 class Desk:

@@ -60,7 +60,7 @@ class Region:
     def checked(self, some: Conditions) -> dict[str, Any]:
         """Settings of some of the factors, as Python's own values. They may lie outside the region."""
         if not isinstance(some, Mapping):
-            raise InputError(f"Conditions must map factors' names to values, but are {some!r:.80}.")
+            raise InputError(f"Give conditions as a dict from factors' names to values, not {some!r:.80}.")
         self._check_names(some)
         known = ((name, factor) for name, factor in self.factors.items() if name in some)
         return {name: factor.settings(factor.numbers([some[name]], name))[0] for name, factor in known}

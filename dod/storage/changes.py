@@ -37,6 +37,8 @@ class Report:
     ) -> "Report":
         if state is not None and state not in get_args(State):
             raise InputError(f"A run cannot have the {unknown('state', state, get_args(State))}")
+        if isinstance(done, str) or isinstance(replace, str):  # "false" would count as true
+            raise InputError("Give `done` and `replace` as True or False, and not as text.")
         achieved = {} if achieved is None else spec.region.checked(achieved)
         block = None if block is None else check_label(str(block))
         return cls(curves, bool(done), state, achieved, block, bool(replace))

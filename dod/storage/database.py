@@ -69,7 +69,9 @@ class Database:
         with storage_errors(self.path):
             if not (self.path.is_file() and self._is_set_up(version)):
                 if not create:
-                    raise NotFoundError(f"There is no {self._kind} in {self.path.parent}.")
+                    raise NotFoundError(
+                        f"There is no {self._kind} in {self.path.parent}. Check the folder, or create one there."
+                    )
                 self._set_up(schema, version)
         with self._connection() as connection:
             logged = connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"

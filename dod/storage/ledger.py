@@ -142,9 +142,7 @@ class Page:
         if not request or not row:
             return None
         if row["digest"] != request.digest:
-            raise ConflictError(
-                f"The idempotency key {request.key!r} was used for another request; use a new one."
-            )
+            raise ConflictError("That idempotency key was used for another request; use a new one.")
         return json.loads(row["reply"])
 
 

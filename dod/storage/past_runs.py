@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from sqlite3 import Row
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from dod.spec.names import is_folder_name
 from dod.storage import readings
 from dod.storage.changes import Report, new_run, record
 from dod.storage.ledger import Page
-from dod.storage.uploads import to_curves
+from dod.storage.uploads import Curves, to_columns, to_curves
 
 if TYPE_CHECKING:
     from dod.storage.tables import ImportedRun
@@ -41,17 +41,33 @@ def checked(spec: Spec, run: "ImportedRun", replace: bool) -> PastRun:
         raise type(error)(f"Run {run.label!r}: {error}") from None
 
 
-def add_runs(page: Page, runs: list[PastRun]) -> list[str]:
-    """The id of each run, new or known."""
+def add_runs(page: Page, runs: list[PastRun], numbered: Collection[str]) -> list[str]:
+    """The id of each run, new or known. The labels in `numbered` are not the table's own."""
     ids: dict[str, None] = {}
+    earlier = _by_content(page) if numbered else {}
     for run in runs:
-        row = _by_id(page, run) or _by_label(page, run, ids) or _new(page, run)
+        copies = earlier.get(_content(run.conditions, run.report.curves), []) if run.label in numbered else []
+        row = next((copy for copy in copies if copy["id"] not in ids), None)
+        row = row or _by_id(page, run) or _by_label(page, run, ids) or _new(page, run)
         requested = json.loads(row["conditions"])
         differing = {name: v for name, v in run.conditions.items() if not _same(v, requested[name])}
         state = None if run.report.state == "cancelled" and row["state"] != "pending" else run.report.state
         record(page, row, replace(run.report, state=state, achieved={**differing, **run.report.achieved}))
         ids[row["id"]] = None
     return list(ids)
+
+
+def _by_content(page: Page) -> dict[int, list[Row]]:
+    """Runs with no names are known by what they hold, though their table was since sorted or renamed."""
+    rows: dict[int, list[Row]] = {}
+    for row in page.rows():
+        if curves := page.curves(row):
+            rows.setdefault(_content(json.loads(row["conditions"]), curves), []).append(row)
+    return rows
+
+
+def _content(conditions: Mapping[str, Any], curves: Curves) -> int:
+    return hash(json.dumps([conditions, to_columns(curves)], sort_keys=True))
 
 
 def _by_id(page: Page, run: PastRun) -> Row | None:

@@ -26,6 +26,15 @@ def test_replicates_are_never_merged(study, table):
     assert study.run("1").data["y"][-1] == 1
 
 
+def test_runs_with_no_names_are_not_doubled_when_their_table_is_sorted_or_renamed(study, table, tmp_path):
+    first = study.add(table([0, 0.5, 0.5], slopes=[1, 2, 2]).drop(columns="run"))
+    later = table([0.9, 0.5, 0.5, 0.5, 0, 0], slopes=[3, 2, 2, 2, 1.1, 1])
+    later.drop(columns="run").to_csv(tmp_path / "runs (2).csv", index=False)
+    again = study.add(tmp_path / "runs (2).csv")
+    assert [run in first for run in again] == [False, True, True, False, False, True]
+    assert len(study.runs()) == 6
+
+
 def test_a_grown_table_adds_only_what_is_new(study, table):
     study.add(table([0, 1]).query("time < 1"))
     study.add(table([0, 1, 0.5]).assign(z=7))

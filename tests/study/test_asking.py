@@ -5,6 +5,7 @@ import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
+import pandas as pd
 import pytest
 
 import dod.models
@@ -71,6 +72,8 @@ def test_a_reactor_that_never_reports_can_be_found_and_freed(study):
     lost, alive = study.ask(reactors=["R1", "R2"])
     study.tell(alive.id, done=True)
     assert (study.silent(0), study.silent(3600)) == ([lost], [])
+    with pytest.raises(InputError, match="number of seconds"):
+        study.silent(pd.Timedelta(hours=1))
     study.cancel(lost.id)
     assert study.ask(reactors=["R1"])[0].id != lost.id
     assert study.tell(lost.id, {"time": [1], "y": [1]}, done=True).state == "done"  # it came back after all
@@ -102,6 +105,7 @@ def test_a_pin_is_exact_and_keeps_the_constraint(spec, tmp_path):
         ({"count": 2, "reactors": ["R1"]}, InputError),
         ({"pinned": {"x": 5}}, InputError),
         ({"pinned": {"w": 0}}, InputError),
+        ({"pinned": pd.Series({"x": 0.5})}, InputError),
     ],
 )
 def test_a_bad_ask_records_nothing(study, ask, error):

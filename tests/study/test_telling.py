@@ -95,6 +95,13 @@ def test_bad_measurements_are_refused_whole(study, run, data, words):
     assert (study.run(run).state, study.run(run).data) == ("pending", {"time": []})
 
 
+def test_the_text_false_does_not_end_a_run(study):
+    (run,) = study.ask()
+    with pytest.raises(InputError, match="True or False"):
+        study.tell(run.id, done="false")
+    assert study.run(run.id).state == "pending"
+
+
 def test_requested_and_achieved_stay_apart(study):
     run = study.ask(pinned={"x": 1})[0].id
     study.tell(run, achieved={"x": np.float32(1.25)}, block="Monday")

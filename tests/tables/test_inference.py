@@ -89,3 +89,11 @@ def test_public_tables_read_as_pandas_reads_them(public_data):
         pd.testing.assert_frame_equal(read_table(path).frame, pd.read_csv(path), check_dtype=False)
     path = public_data / "tables/debutanizer.txt"
     np.testing.assert_array_equal(read_table(path).frame, np.loadtxt(path, skiprows=5))
+
+
+def test_a_name_with_a_comma_is_given_in_quotes():
+    frame = pd.DataFrame({"run": [1, 1, 2, 2], "time": [0, 1, 0, 1], "pH": 7, "y": [0, 1, 0, 2]})
+    frame["1,4-dioxane"] = [5, 5, 9, 9]
+    with pytest.raises(InputError, match='y, "1,4-dioxane"'):
+        read_runs(frame, factors="pH, 1,4-dioxane")
+    assert read_runs(frame, factors='pH, "1,4-dioxane"').factors == ["pH", "1,4-dioxane"]

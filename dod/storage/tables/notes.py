@@ -17,7 +17,7 @@ def log_notes(notes: list[str]) -> None:
 
 def listed(items: list[str], most: int = 12) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(item[:60] for item in items[:most]) + more
+    return ", ".join(f'"{item[:60]}"' if "," in item else item[:60] for item in items[:most]) + more
 
 
 def lines_in_words(lines: Collection[int]) -> str:

@@ -82,10 +82,10 @@ def _curves(table: Table, time: str, wanted: Wanted, listed_runs: set[str], seve
     # Named after the sheet or the file, they cannot be mistaken for the runs 1, 2, 3 of another table.
     numbers, name = unnamed_runs(table, time, wanted), (table.grid.sheet or PurePath(table.name).stem).strip()
     labels = pd.Series([name] * len(numbers))
-    if numbers.max() > 1:
+    if numbered := bool(numbers.max() > 1):
         labels = f"{name} " + numbers.astype(str)
         wanted.notes.append(f"{table.name} names no runs: one ends where conditions change or time restarts.")
-    return [Piece(table, labels, time), *_facts_above(table, labels, wanted)]
+    return [Piece(table, labels, time, numbered=numbered), *_facts_above(table, labels, wanted)]
 
 
 def _facts_above(table: Table, labels: pd.Series, wanted: Wanted) -> list[Piece]:

@@ -23,6 +23,7 @@ class Piece:
     labels: pd.Series  # (rows,) the run of each row
     time: str | None  # the time column; None in a table of conditions
     run: str | None = None  # the column that the labels come from
+    numbered: bool = False  # the labels only count the runs, so another table may count them otherwise
 
 
 @dataclass(frozen=True)
@@ -105,5 +106,5 @@ def _refuse_hidden_runs(table: Table, spoken_for: set[str]) -> None:
         if column.notna().all() and 1 < column.nunique() <= len(column) / 2:
             raise InputError(
                 f"{table.name} has no column called run, and {header!r} may be one. "
-                "Name the column of runs with the run option."
+                "Name the column of runs with the run option; or, if that one is a factor, name it as one."
             )

@@ -22,6 +22,7 @@ class Imported:
     factors: list[str]
     responses: list[str]
     roles: dict[str, str]  # for each header that was used, the option that would name it
+    numbered: set[str]  # the labels that were made up, for runs that the table does not name
 
     def logged(self) -> Self:
         """For callers who show no notes: those on values that were changed or left out are warnings."""
@@ -69,4 +70,5 @@ def read_runs(
         [factor.name for factor in wanted.factors or []],
         [response.name for response in wanted.responses or []],
         account.roles_of_headers(pieces, wanted),
+        {label for piece in pieces if piece.numbered for label in piece.labels.unique()},
     )

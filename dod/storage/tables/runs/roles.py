@@ -84,7 +84,8 @@ class Wanted:
 def named(names: Names) -> list[Quantity] | None:
     if names is None:
         return None
-    names = names.split(",") if isinstance(names, str) else names
+    if isinstance(names, str):  # a name with a comma stands in double quotes
+        names = [quoted or bare for quoted, bare in re.findall(r'\s*"([^"]*)"|([^,]+)', names)]
     return [Quantity(name) for name in dict.fromkeys(name.strip() for name in names) if name]
 
 
