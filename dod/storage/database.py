@@ -70,7 +70,7 @@ class Database:
             if not (self.path.is_file() and self._is_set_up(version)):
                 if not create:
                     raise NotFoundError(
-                        f"There is no {self._kind} in {self.path.parent}. Check the folder, or create one there."
+                        f"There is no {self._kind} in {self.path.parent}. Check the path, or create one."
                     )
                 self._set_up(schema, version)
         with self._connection() as connection:
