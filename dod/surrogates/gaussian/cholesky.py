@@ -51,5 +51,5 @@ class Cholesky:
 
 
 def triangular_product(lower: Array, b: Array) -> Array:
-    """`lower @ b` at half the cost."""
-    return blas.dtrmm(1.0, lower, b, lower=True)
+    """`lower @ b` at half the cost. It may overwrite b."""
+    return blas.dtrmm(1.0, lower, b, lower=True, overwrite_b=True)

@@ -87,12 +87,16 @@ class GaussianProcess:
         return self.trend((x - self._centre) / self._span) if self.trend.degree else np.ones((len(x), 1))
 
     def _mean(self, x: Array, cross: Array) -> Array:
-        return self._level + self._terms(x) @ self._coefficients + cross @ self._weights
+        # `dot`, since `@` is slow on a trend of one term.
+        return self._level + self._terms(x).dot(self._coefficients) + cross @ self._weights
 
     def _roots(self, x: Array, cross: Array) -> tuple[Array, Array]:
-        """Roots of the covariance that the data remove (n, m), and that the unknown trend adds (terms, m)."""
+        """Roots of the covariance that the data remove (n, m), and that the unknown trend adds (terms, m).
+
+        `cross` is used up.
+        """
         learnt = triangular_product(self._whitener, cross.T)
-        return learnt, self._trend_whitener @ (self._terms(x).T - self._white_trend.T @ learnt)
+        return learnt, self._trend_whitener.dot(self._terms(x).T - self._white_trend.T @ learnt)
 
 
 def centre_and_span(x: Array) -> tuple[Array, Array]:
@@ -101,4 +105,4 @@ def centre_and_span(x: Array) -> tuple[Array, Array]:
 
 
 def _column_squares(matrix: Array) -> Array:
-    return np.einsum("ij,ij->j", matrix, matrix)
+    return np.vecdot(matrix.T, matrix.T)
