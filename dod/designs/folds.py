@@ -31,7 +31,7 @@ def make_folds(
     checked = np.arange(-(-units // 3), units) if ordered else np.random.default_rng(seed).permutation(units)
     folds = []
     for block in np.array_split(checked, min(count, len(checked))):
-        inside = np.isin(unit, block)
+        inside = np.bincount(block, minlength=units).astype(bool)[unit]
         folds.append((np.flatnonzero(unit < block[0] if ordered else ~inside), np.flatnonzero(inside)))
     return folds
 
