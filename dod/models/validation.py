@@ -66,7 +66,7 @@ def steadied(scale: float, curves: int, factors: int) -> float:
     if curves < 3:  # one curve predicts another only by luck
         scale = max(scale, 1.0)
     pull = np.clip(np.log(scale) * PRIOR_CURVES / (curves + PRIOR_CURVES), -1, 0.3)
-    widening = 1 + 3 * min(factors, 8) ** 1.5 / (curves + 36) + (4 / max(curves, 4)) ** 2
+    widening = 1.05 + 2 * np.clip(factors, 2, 8) / max(curves, 4)
     return float(scale * np.exp(-pull) * widening)
 
 

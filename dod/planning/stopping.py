@@ -90,7 +90,7 @@ def _advise(
     if regret is not None and regret <= GOAL_SHARE * spec.stop.accuracy:
         return Advice("goal", f"Stop: the best run is within about {regret:.1%} of the optimum.", 0)
     untried = min(tried.values()) < possible or possible > POINTS / 2
-    margin = 1.1 + 3 / max(len(done), 8)  # the estimate is itself uncertain, the more so from few runs
+    margin = 1.05 + 5 / max(len(done), 8)  # the estimate is itself uncertain, the more so from few runs
     shortfall = max(error * margin, untried * left_out / LEFT_OUT_ALLOWANCE) / spec.stop.accuracy
     if shortfall <= 1:
         return Advice("accuracy", "Stop: the accuracy is reached.", 0)

@@ -1,7 +1,7 @@
 """The clock model's marginal likelihood, with its gradient and curvature.
 
 The curvature is the average information of Gilmour, Thompson and Cullis (1995): half of V' K^-1 V, where
-V's columns are dK/dp K^-1 y. It costs little beyond the gradient, and a search needs about 15 steps.
+V's columns are dK/dp K^-1 y. It costs little beyond the gradient, and a search needs few steps.
 """
 
 from dataclasses import dataclass
