@@ -21,6 +21,13 @@ from dod.spec.formula import FUNCTIONS, parse
 TIMES = np.linspace(0, 10, 11)
 
 
+@pytest.mark.parametrize("amount", [1e-6, 1e-9, 1e-12])
+def test_small_amounts_are_right_at_the_default_tolerances(amount):
+    decay = Network({"initial": {"A": amount}, "reactions": [{"equation": "A -> B", "k": 0.3}]})
+    left = decay.simulate([{}], TIMES).sel(species="A")[0] / amount
+    np.testing.assert_allclose(left, np.exp(-0.3 * TIMES), atol=1e-5)
+
+
 def test_ten_species_agree_with_scipy_and_keep_their_balance():
     conditions = NETWORK.random_conditions(40, np.random.default_rng(0))
     result = Network(TEN_SPECIES).simulate(conditions, TIMES)

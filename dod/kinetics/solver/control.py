@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
+
+from dod.arrays import Array
 from dod.errors import InputError
 from dod.kinetics.solver.methods import Step
 from dod.kinetics.solver.tape import Tape, assemble
@@ -17,6 +20,7 @@ SAFETY, MOST_SHRINK, MOST_GROWTH = 0.85, 0.1, 8.0
 WARNINGS_OF_STIFFNESS, SMOOTH_SPAN = 3, 12.0
 PATIENCE = 500.0  # steps in which a run may show that it will speed up
 MOST_STEPS = 10_000_000
+MOST_TIGHTENING = 1e-9  # of atol: a run may start from a trace, and then be fed
 
 
 class Outcome(IntEnum):
@@ -41,6 +45,11 @@ class Accuracy:
             raise InputError("rtol must lie between 1e-14 and 1, and atol between 1e-100 and 1e100.")
         if not 1 <= self.max_steps <= MOST_STEPS:
             raise InputError(f"max_steps must lie between 1 and {MOST_STEPS:,}.")
+
+    def absolute_for(self, initial: Array) -> Array:
+        """(runs,) `atol`, or less where it would swamp a run's `initial` amounts (runs, states)."""
+        small = max(self.rtol, Accuracy.rtol) * np.abs(initial).max(axis=1)
+        return np.where(small > 0, np.clip(small, MOST_TIGHTENING * self.atol, self.atol), self.atol)
 
 
 def controlled(system: System, method: Callable[[System, Value], Step]) -> Tape:

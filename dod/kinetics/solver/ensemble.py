@@ -46,12 +46,13 @@ class Solver:
         Runs start at time 0. One that fails is NaN from there on.
         """
         runs, end = len(times), times[:, -1]
-        values = {**inputs, control.RTOL: accuracy.rtol, control.ATOL: accuracy.atol}
+        values = {**inputs, control.RTOL: accuracy.rtol}
         values |= {control.MAX_STEPS: accuracy.max_steps, control.SHORTEST: SHORTEST_STEP * end}
         values |= {control.LONGEST: self._longest * end, TIME: 0.0, PIECE: 0.0}
         carried = np.zeros((runs, STATES + len(self.system.states)))
         carried[:, STATES:] = _columns(self._initial.evaluate(values), runs)
         carried[:, OUTCOME] = Outcome.SOLVED
+        values[control.ATOL] = accuracy.absolute_for(carried[:, STATES:])
         breakpoints = _columns([*self._breakpoints.evaluate(values), end], runs)
 
         moved = np.ones(runs, bool)
