@@ -174,3 +174,20 @@ def test_the_logs_are_kept_as_a_zarr_cube(sensor, tank, tmp_path):
 def test_bad_input_is_refused_with_its_cause(tank, settings, change, message):
     with pytest.raises(InputError, match=message):
         quick(**settings).fit(change(tank[0]) if change else tank[0], tank[1])
+
+
+def test_a_historians_statuses_are_gaps(tank, tmp_path):
+    logs, labs = tank
+    logs = logs.replace({"react": "Shutdown"}).assign(valve=np.where(logs.level > 0.5, "ON", "OFF"))
+    worded, empty = logs.astype(object), logs.astype(object)
+    for row, tag, word in [(0, "feed", "Bad"), (5, "feed", "I/O Timeout"), (6, "valve", "SHUTDOWN")]:
+        worded.loc[row, tag], empty.loc[row, tag] = word, None
+    worded.to_csv(tmp_path / "logs.csv", index=False)
+    sensor = quick().fit(tmp_path / "logs.csv", labs)
+    assert "valve" in sensor.summary.tags
+    assert any("'feed'" in note and "'Bad' is a logger's status" in note for note in sensor.summary.notes)
+    expected = quick().fit(empty, labs).estimate(empty).made
+    np.testing.assert_allclose(sensor.estimate(worded).made, expected)
+    sensor.save(tmp_path / "sensor")
+    with LiveSensor(tmp_path / "sensor") as live:
+        assert live.read("b0", worded[:7]).quality["made"].value == pytest.approx(expected[6])

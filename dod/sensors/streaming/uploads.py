@@ -10,6 +10,7 @@ import pandas as pd
 
 from dod.errors import InputError, LimitError
 from dod.sensors.tables.batches import LARGEST, SWITCHES, Layout
+from dod.sensors.tables.columns import is_status
 from dod.spec.names import unknown
 
 MOST_VALUES = 2_000_000  # in one upload
@@ -43,10 +44,12 @@ def rows_of(data: Mapping[str, Any], names: Sequence[str], layout: Layout) -> di
         if len(values) != len(times):
             raise InputError(f"{name!r} has {len(values)} values for {len(times)} times. Use null for a gap.")
         for position, (row, value) in enumerate(zip(rows.values(), values, strict=True), 1):
-            if value is not None and value is not pd.NA and value == value:  # NaN is a gap too
-                row[name] = (
-                    _label(value) if name == layout.phase else _number(value, f"Value {position} of {name!r}")
-                )
+            if value is None or value is pd.NA or value != value:  # NaN is a gap too
+                continue
+            if name == layout.phase:
+                row[name] = _label(value)
+            elif not is_status(value):
+                row[name] = _number(value, f"Value {position} of {name!r}")
     return rows
 
 

@@ -11,6 +11,7 @@ from dod.sensors.settings import Settings
 from dod.sensors.tables.batches import SWITCHES, Layout
 from dod.storage.tables import Table, read_table, read_times, time_column
 from dod.storage.tables.headers import RUN_HEADERS, TIME_NAMES, key, split_unit, words
+from dod.storage.tables.sheets.cells import STATUS
 from dod.storage.tables.units import SECONDS
 
 MOST_PHASES = 100
@@ -49,7 +50,13 @@ def lab_batch_column(labs: Table, layout: Layout) -> str | None:
 
 
 def is_switch(table: Table, header: str) -> bool:
-    return all(str(cell).lower() in SWITCHES for cell in table.frame[header].dropna().unique())
+    cells = table.frame[header].dropna().unique()
+    return all(str(cell).lower() in SWITCHES or is_status(cell) for cell in cells)
+
+
+def is_status(cell: object) -> bool:
+    """Whether a historian wrote it in place of a reading."""
+    return isinstance(cell, str) and bool(re.fullmatch(STATUS, cell, re.IGNORECASE))
 
 
 def _find_clock(logs: Table, layout: Layout, settings: Settings) -> None:

@@ -17,6 +17,11 @@ UNQUANTIFIED = (
     r"n\.? ?[dq]\.?|n/d|not (?:detected|determined)|b\.?[dq]\.?l\.?|blo?q|<? ?l?lo[dq]|traces?"
     r"|over(?:flow)?|ovrflw|[>≥]=? ?[\d.,]+(?:e[+-]?\d+)?"
 )
+# What a plant's historian writes in place of a reading.
+STATUS = (
+    r"bad(?: (?:input|data|value|quality))?|(?:i/o )?timeout|shutdown|intf shut|comm fail|pt created|no data"
+    r"|scan off|calc failed|not connect(?:ed)?|(?:over|under) ?range|out of serv(?:ice)?|arc off-line"
+)
 BELOW = r"[<≤]=? ?"
 
 _EXPONENT = r"(?:e[+-]?\d+)?"
@@ -34,6 +39,7 @@ class Numbers:
     values: NDArray[np.float64]  # NaN is a gap
     below: NDArray[np.intp]  # rows such as "<0.05", which hold half that limit
     unquantified: NDArray[np.intp]  # rows such as "n.d.", which are gaps
+    statuses: NDArray[np.intp]  # rows such as "I/O Timeout", which are gaps too
     unit: str | None = None  # if the cells themselves carry one
 
 
@@ -66,7 +72,7 @@ def read_numbers(
         if len(text) <= FIRST_CELLS or (isinstance(first, NotNumbers) and first.reason == NO_NUMBER):
             return first
     elif (values := _cast(text, plain_mark, stored)) is not None:
-        return Numbers(values, np.empty(0, np.intp), np.empty(0, np.intp))
+        return Numbers(values, *np.empty((3, 0), np.intp))
     return _read_spelled(text, stored, mark, usual_mark)
 
 
@@ -98,7 +104,8 @@ def _read_spelled(
 ) -> Numbers | NotNumbers:
     text, unit = _without_unit(text)
     unquantified, below = matches(text, UNQUANTIFIED), matches(text, BELOW + r"[\d.,].*")
-    text = _plain(blanked(text, unquantified | matches(text, GAP)))
+    statuses = matches(text, STATUS)
+    text = _plain(blanked(text, unquantified | statuses | matches(text, GAP)))
     pointed, with_comma = matches(text, POINTED), matches(text, WITH_COMMA) & ~stored
     unreadable = mask(text.is_valid()) & ~pointed & ~with_comma
     if unreadable.any():
@@ -115,7 +122,9 @@ def _read_spelled(
     swapped = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     values = _floats(pc.if_else(comma_is_decimal, swapped, pc.replace_substring(text, ",", "")))
     values[below] /= 2
-    return Numbers(values, np.flatnonzero(below), np.flatnonzero(unquantified), unit)
+    return Numbers(
+        values, np.flatnonzero(below), np.flatnonzero(unquantified), np.flatnonzero(statuses), unit
+    )
 
 
 def _without_unit(text: pa.Array) -> tuple[pa.Array, str | None]:

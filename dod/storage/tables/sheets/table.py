@@ -143,6 +143,7 @@ def _censoring_notes(grid: Grid, index: int, header: str, numbers: Numbers) -> l
             numbers.unquantified,
             "gives no number, and is a gap, not zero. Write it as <limit to have it count",
         ),
+        (numbers.statuses, "is a logger's status, and counts as a gap"),
     )
     sheet = f" of sheet {grid.sheet!r}" if grid.sheet else ""
     return [
