@@ -15,6 +15,7 @@ from dod.curves.observations import Observations
 
 PENALTIES = np.logspace(-4, 6, 51)  # about 1 smooths over one knot
 JURY = 64  # curves that choose the penalty, where each needs its own decomposition
+MOST_NOISE = 4.0  # that a penalty may imply, relative to the variances that the samples come with
 STIFFEST = 1e4  # relative to an interval with samples; more would only cost digits
 
 
@@ -48,7 +49,7 @@ def smooth(observations: Observations, most_knots: int = MOST_KNOTS, lighter: fl
     roughness = basis.bending(weight * _stiffness(observations, basis))
     steps = np.diff(np.eye(basis.size), axis=0)
     gram = moments.gram + 1e-10 * weight * steps.T @ steps  # makes a curve of one sample flat
-    penalty, noise = _cross_validate(gram, roughness, moments, observations.counts)
+    penalty, noise = _cross_validate(gram, roughness, moments, observations)
     penalty = max(penalty / lighter, PENALTIES[0])
     system = gram + penalty * roughness
     if len(system) == 1:
@@ -77,7 +78,9 @@ def _stiffness(observations: Observations, basis: Basis) -> Array:
     return np.clip((gaps / lengths) ** 3, 1, STIFFEST)
 
 
-def _cross_validate(gram: Array, roughness: Array, moments: Moments, counts: Array) -> tuple[float, float]:
+def _cross_validate(
+    gram: Array, roughness: Array, moments: Moments, observations: Observations
+) -> tuple[float, float]:
     """The penalty with the least GCV score (Craven and Wahba 1979), and the noise variance that it implies.
 
     In the Demmler-Reinsch basis both matrices are diagonal, so trying another penalty costs next to nothing.
@@ -90,11 +93,14 @@ def _cross_validate(gram: Array, roughness: Array, moments: Moments, counts: Arr
     sharing = len(energy) // len(seen)
     energy, seen = energy.reshape(sharing, -1).sum(axis=0), np.clip(seen.ravel(), 0, 1)
     gain = 1 / (seen + PENALTIES[:, None] * (1 - seen))
-    total, samples = moments.squares[jury].sum(), counts[jury].sum()
+    total, samples = moments.squares[jury].sum(), observations.counts[jury].sum()
     misfit = np.maximum(total - (gain * (2 - gain * seen)) @ energy, 1e-14 * total)
     freedom = np.maximum(samples - sharing * gain @ seen, 1e-4 * samples)
-    best = np.argmin(misfit / freedom**2)
-    return float(PENALTIES[best]), float(misfit[best] / freedom[best])
+    noise = misfit / freedom
+    # With a handful of samples GCV may take the whole curve for noise, which their variances rule out.
+    plausible = (noise <= MOST_NOISE * max(noise.min(), 1)) | (observations.variance is None)
+    best = np.argmin(np.where(plausible, noise / freedom, np.inf))
+    return float(PENALTIES[best]), float(noise[best])
 
 
 def _levelled_off(coefficients: Array, gram: Array) -> Array:

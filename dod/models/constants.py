@@ -1,5 +1,6 @@
-"""A study's fitted constants, from the same screened samples and the same search as its hybrid model."""
+"""A study's fitted constants, from the same screening and the same search as its hybrid model."""
 
+import math
 from collections.abc import Sequence
 
 from dod.errors import InputError
@@ -16,5 +17,6 @@ def calibrate(spec: Spec, runs: Sequence[Run], starts: int = STARTS) -> Calibrat
     if not 1 <= starts <= MOST_STARTS:
         raise InputError(f"A calibration takes from 1 to {MOST_STARTS:,} starts, not {starts}.")
     with one_thread():
-        samples = {name: prepared.samples for name, prepared in screen(spec, runs).items()}
+        screened = screen(spec, runs, overrun=math.inf)  # a mechanism can use a sample however late
+        samples = {name: prepared.samples for name, prepared in screened.items()}
         return summarise(fit_mechanism(spec, samples, starts))

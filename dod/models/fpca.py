@@ -9,7 +9,7 @@ from dod.arrays import Array
 from dod.curves import FPCA, Observations, fpca
 from dod.models.candidate import Samples
 from dod.models.scores import ScoreModel, fit_score
-from dod.models.unsampled import drift, drift_covariance, magnitude
+from dod.models.unsampled import drift, drift_covariance, magnitude, unresolved
 from dod.parallel import run_tasks
 from dod.spec import ModelSettings, Region
 from dod.surrogates.gaussian.process import GaussianProcess, Hyperparameters
@@ -33,8 +33,9 @@ class FPCAModel:
         return self.fpca.mean(times) + scores @ self._kept(times)
 
     def variance(self, x: Array, times: Array) -> Array:
-        truncation = self._truncation @ self.fpca.components(times) ** 2 + drift(self.samples, times)
-        return self._score_variances(x) @ self._kept(times) ** 2 + truncation
+        truncation = self._truncation @ self.fpca.components(times) ** 2
+        unsampled = drift(self.samples, times) + unresolved(self.samples, self.fpca.mean, times) ** 2
+        return self._score_variances(x) @ self._kept(times) ** 2 + truncation + unsampled
 
     def curve_covariance(self, x: Array, times: Array) -> Array:
         return np.tensordot(self._score_variances(x), self._products(times), 1) + self._left_over(times)
@@ -86,8 +87,9 @@ class FPCAModel:
 
     def _left_over(self, times: Array) -> Array:
         """(m, m): the covariance that is the same at all conditions, and independent between them."""
-        components = self.fpca.components(times)
-        return components.T * self._truncation @ components + drift_covariance(self.samples, times)
+        components, between = self.fpca.components(times), unresolved(self.samples, self.fpca.mean, times)
+        unsampled = drift_covariance(self.samples, times) + np.outer(between, between)
+        return components.T * self._truncation @ components + unsampled
 
 
 def fit_fpca(samples: Samples, region: Region, settings: ModelSettings) -> FPCAModel:

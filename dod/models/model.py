@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 LEARNT_FROM = ("running", "done")
 MOST_PREDICTIONS = 20_000_000  # points x times x responses
 DEFAULT_TIMES = 51
+OVERRUN = 1.25  # times the study's end. A later sample, such as one left overnight, would squeeze all others
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,10 @@ class Model:
 
         x, grid = self.spec.region.encode(conditions), self.checked_times(times)
         names = list(self.spec.responses)
-        if not 0 < level < 1:
-            raise InputError(f"The level of a band must lie between 0 and 1, such as 0.95, but is {level}.")
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise InputError(
+                f"The level of a band must lie between 0 and 1, such as 0.95, but is {level!r:.40}."
+            )
         if len(x) * len(grid) * len(names) > MOST_PREDICTIONS:
             raise LimitError(f"The limit is {MOST_PREDICTIONS:,} predicted values; ask for fewer at a time.")
         bands = np.full((len(Band._fields), len(x), len(grid), len(names)), np.nan)
@@ -86,18 +90,30 @@ def fit(spec: Spec, runs: Sequence[Run]) -> Model:
     return Model(spec, responses)
 
 
-def screen(spec: Spec, runs: Sequence[Run]) -> dict[str, Prepared]:
+def screen(spec: Spec, runs: Sequence[Run], overrun: float = OVERRUN) -> dict[str, Prepared]:
     """What there is to learn from, for each response that has data."""
     used = [run for run in runs if run.state in LEARNT_FROM and run.data["time"]]
     x = spec.region.encode([run.actual for run in used])
-    readings = {name: found for name in spec.responses if (found := Readings.of(used, x, name))}
+    until = overrun * spec.time.end
+    readings = {name: found for name in spec.responses if (found := Readings.of(used, x, name, until))}
     if not readings:
-        raise ConflictError("The study has no measurements to learn from yet; tell or add some runs first.")
+        remedy = late_samples(spec, runs) or "Tell or add some runs first."
+        raise ConflictError(f"The study has no measurements to learn from yet. {remedy}")
     plain = _never_transformed(spec)
     work = [(found, "none" if name in plain else spec.model.transform) for name, found in readings.items()]
     seconds = max(len(found.value) / 300_000 + found.block.any() for found in readings.values())
     prepared = run_tasks(partial(_prepare, spec), work, name="screening", seconds=seconds)
     return dict(zip(readings, prepared, strict=True))
+
+
+def late_samples(spec: Spec, runs: Sequence[Run]) -> str:
+    """Says which runs have samples that the model leaves out, if any do."""
+    until = OVERRUN * spec.time.end
+    late = [run.id for run in runs if run.state in LEARNT_FROM and max(run.data["time"], default=0) > until]
+    if not late:
+        return ""
+    which = f"run {late[0]}" + f" and {len(late) - 1} more" * (len(late) > 1)
+    return f"Samples after time {until:g} are not modelled ({which}); to use them, raise time.end."
 
 
 def _never_transformed(spec: Spec) -> Collection[str]:

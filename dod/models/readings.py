@@ -19,10 +19,8 @@ from dod.spec import Region
 SAME_CONDITIONS = 1e-6  # of a factor's range
 SAME_TIME = 1e-3  # of the batch's length
 MOST_SAMPLES, LEAST_EACH, MOST_EACH = 8000, 24, 128  # in all, and for each curve
-WIDE, RESOLVED = (
-    1e5,
-    0.2,
-)  # values that span this ratio, with noise under this share, are judged as logarithms
+# Values that span this ratio, with noise under this share, are judged as logarithms.
+WIDE, RESOLVED = 1e5, 0.2
 
 
 class Readings(NamedTuple):
@@ -36,8 +34,9 @@ class Readings(NamedTuple):
     value: Array  # (N,)
 
     @classmethod
-    def of(cls, runs: Sequence[Run], x: Array, response: str) -> "Readings | None":
-        curves = [run.curve(response) for run in runs]
+    def of(cls, runs: Sequence[Run], x: Array, response: str, until: float) -> "Readings | None":
+        whole = (run.curve(response) for run in runs)
+        curves = [(times[times <= until], values[times <= until]) for times, values in whole]
         have = [i for i, (times, _) in enumerate(curves) if len(times)]
         if not have:
             return None

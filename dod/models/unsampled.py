@@ -1,9 +1,13 @@
-"""How unsure a curve is before the first sample of any run and after the last: a random walk."""
+"""How unsure a curve is where no run was sampled: before and after all samples, and between them."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from dod.arrays import Array
 from dod.models.candidate import Samples
+
+NEAREST = 6  # samples that the polynomial joins
 
 
 def magnitude(samples: Samples) -> float:
@@ -22,3 +26,21 @@ def drift_covariance(samples: Samples, times: Array) -> Array:
     """(m, m)"""
     variance, late = drift(samples, times), times > samples.time.max()
     return np.minimum.outer(variance, variance) * (late[:, None] == late)
+
+
+def unresolved(samples: Samples, curve: Callable[[Array], Array], times: Array) -> Array:
+    """(m,) a standard deviation, for what happens between the sampled times.
+
+    Cross-validation cannot see that where all runs share their times. It shows only in how much `curve`
+    differs from other ways of joining its sampled values: a polynomial, or else a straight line. On
+    simulated curves the true error is about twice that.
+    """
+    sampled = np.unique(samples.time)
+    count, inside = min(len(sampled), NEAREST), np.clip(times, sampled[0], sampled[-1])
+    first = np.clip(np.searchsorted(sampled, inside) - count // 2, 0, len(sampled) - count)
+    near = sampled[first[:, None] + np.arange(count)]
+    same = np.eye(count, dtype=bool)
+    ratios = (inside[:, None] - near)[:, None] / (near[:, :, None] - near[:, None] + same)
+    polynomial = np.vecdot(ratios.prod(axis=2, where=~same), curve(near.ravel()).reshape(near.shape))
+    line = np.interp(inside, np.unique(near), curve(np.unique(near)))
+    return 2 * np.abs([polynomial, line] - curve(inside)).min(axis=0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.models import Model, ResponseModel
+from dod.models.model import late_samples
 from dod.models.thinning import evenly
 from dod.parallel import one_thread
 from dod.planning.seeking import expected_regret
@@ -35,7 +36,8 @@ def assess(spec: Spec, runs: Sequence[Run], model: Model | None) -> Status:
     counts = dict(Counter(run.state for run in runs))
     x = spec.region.sample(POINTS, np.random.default_rng(0))
     with one_thread():
-        responses = {name: _describe(found, x) for name, found in (model.responses if model else {}).items()}
+        fitted = model.responses if model else {}
+        responses = {name: _describe(found, x, spec.time.end) for name, found in fitted.items()}
         figures = {
             field: _mean([getattr(status, field) for status in responses.values()])
             for field in ("error", "cross_validated_error", "fit_index")
@@ -48,11 +50,15 @@ def assess(spec: Spec, runs: Sequence[Run], model: Model | None) -> Status:
         )
     message = advice.message
     if figures["error"] is not None:
-        message += f" The curve error is about {figures['error']:.2g}, and the aim is {spec.stop.accuracy:g}."
+        first = min(response.samples.time.min() for response in fitted.values())
+        since = f" from the first sample on, at time {first:.3g}" * int(first > spec.time.end / 50)
+        message += (
+            f" The curve error is about {figures['error']:.2g}{since}, and the aim is {spec.stop.accuracy:g}."
+        )
     return Status(
         stop=advice.reason in STOPS,
         reason=advice.reason,
-        message=message,
+        message=f"{message} {late_samples(spec, runs)}".strip(),
         runs_needed=advice.runs_needed,
         accuracy=spec.stop.accuracy,
         runs=counts,
@@ -104,7 +110,7 @@ def _advise(
     return Advice("learning", f"Go on, for roughly {needed} more run{'s' * (needed > 1)}.", needed)
 
 
-def _describe(response: ResponseModel, x: Array) -> ResponseStatus:
+def _describe(response: ResponseModel, x: Array, end: float) -> ResponseStatus:
     samples = response.samples
     level = response.link.forward(samples.value)
     noise, variation = (
@@ -120,8 +126,8 @@ def _describe(response: ResponseModel, x: Array) -> ResponseStatus:
         strays=response.strays,
     )
     if response.varies and len(samples.x) >= 3:
-        first = max(samples.time.min(), 0)
-        times = first + (samples.end - first) * (np.arange(TIMES) + 0.5) / TIMES
+        first = np.clip(samples.time.min(), 0, end)
+        times = first + (end - first) * (np.arange(TIMES) + 0.5) / TIMES
         squared = response.squared_error(x, times)
         spread = response.squared_spread(x, times) + squared
         at_tried = response.squared_error(samples.x[evenly(len(samples.x), 48)], times)

@@ -152,3 +152,10 @@ def test_canadian_temperature_shares(public_data):
     observations, published = Observations.of(table[:, 0], table[:, 1:].T), [0.88032, 0.08465, 0.02058]
     assert fpca(observations).shares[:3] == pytest.approx(published, abs=0.006)
     assert fpca(observations, most_knots=365).shares[:3] == pytest.approx(published, abs=0.001)
+
+
+def test_three_precise_samples_are_not_taken_for_noise():
+    times, values = np.array([0.0, 2, 4]), np.outer([1, 1.5, 2], [0, 0.8, 1])
+    curve = np.repeat(np.arange(3), 3)
+    precise = Observations(curve, np.tile(times, 3), values.ravel(), np.full(9, 0.01**2))
+    assert smooth(precise)(times) == pytest.approx(values, abs=0.03)

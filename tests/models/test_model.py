@@ -166,3 +166,32 @@ def test_a_variance_that_the_user_sets_holds_under_auto(process, fitted):
         for model in (fitted[1], fit(process.spec(model={"variance": 0.5}), fitted[0]))
     ]
     assert errors[1] > 2 * errors[0]
+
+
+@pytest.mark.parametrize("kind", ["auto", "fpca"])
+def test_a_sample_left_overnight_changes_nothing_and_is_named(process, kind):
+    x, spec = process.points(8), process.spec(model={"kind": kind})
+    runs = process.runs(x, process.noisy(x))
+    late = [*process.runs(x[:1], [[*runs[0].data["y"], 2.0]], [*process.times, 24]), *runs[1:]]
+    usual, model = fit(spec, runs), fit(spec, late)
+    assert np.array_equal(
+        model.responses["y"].mean(x, process.times), usual.responses["y"].mean(x, process.times)
+    )
+    assert "after time 5 are not modelled (run 0)" in assess(spec, late, model).message
+    with pytest.raises(ConflictError, match=r"raise time\.end"):
+        fit(spec, process.runs(x[:1], [[2.0]], [24]))
+
+
+def test_fpca_claims_no_accuracy_that_its_few_sample_times_cannot_show(process):
+    x, times, spec = process.points(24), np.linspace(0, 4, 4), process.spec(model={"kind": "fpca"})
+    runs = process.runs(x, process.noisy(x, 0.002, times), times)
+    model = fit(spec, runs)
+    status = assess(spec, runs, model)
+    assert not status.stop
+    assert 0.5 < status.error / process.error(model.responses["y"]) < 2
+
+
+def test_the_status_says_from_when_its_error_holds(process):
+    x, times, spec = process.points(8), np.linspace(1, 4, 7), process.spec(model={"kind": "fpca"})
+    runs = process.runs(x, process.noisy(x, times=times), times)
+    assert "from the first sample on, at time 1," in assess(spec, runs, fit(spec, runs)).message
