@@ -66,8 +66,11 @@ def learn_curves(model: "Model", search: Search, pending: Array, count: int, lar
     times = SHARES * model.spec.time.end
     if largest:
         x = search.pool(8 * CANDIDATES)
+        risk = search.hazard.risk(x)
+        unlikely_to_fail = risk <= max(risk.min(initial=1), 0.25)
         error = sum(response.variance(x, times).sum(axis=1) / response.spread**2 for response in responses)
-        worst_first = x[np.argsort(-np.asarray(error), kind="stable")]
+        x, error = (part[unlikely_to_fail] for part in (x, np.asarray(error)))
+        worst_first = x[np.argsort(-error, kind="stable")]
         candidates = np.vstack([worst_first[:CANDIDATES], worst_first[CANDIDATES::7]])
         reference = x[:0]
     else:
@@ -88,12 +91,12 @@ def learn_edge(model: "Model", aim: Aim, search: Search, pending: Array, count: 
     chance = outcomes.chance.max(axis=1)
     misses = outcomes.shortfalls.mean(axis=1).min(axis=2)
     remoteness = (misses / misses.mean(axis=1, keepdims=True).clip(1e-300)).sum(axis=0)
-    doubtful = x[np.lexsort([np.where(chance < 0.5, remoteness, 0), -chance * (1 - chance)])]
+    doubtful = x[np.lexsort([np.where(chance < 0.5, remoteness, np.inf), -chance * (1 - chance)])]
     reference = doubtful[: np.clip(((chance > 0.02) & (chance < 0.98)).sum(), 16, REFERENCE)]
     few = not aim.whole_curve and len(aim.times()) <= len(SHARES)
     times = aim.times() if few else SHARES * model.spec.time.end
     responses = [model.responses[name] for name in aim.responses[:MOST_RESPONSES]]
-    return _greedy(model, responses, doubtful[:CANDIDATES], reference, pending, times, count)
+    return _greedy(model, responses, doubtful[: max(len(reference), count)], reference, pending, times, count)
 
 
 def _greedy(
