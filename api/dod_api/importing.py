@@ -108,6 +108,8 @@ def whole_or_nothing(spec: Spec, folder: Path) -> Iterator[Study]:
 
 
 def _refuse_taken(folder: Path) -> None:
+    if folder.is_file():
+        raise ConflictError(f"{folder.name!r} is a file, and a study needs a folder. Choose another name.")
     if (folder / FILE).exists():
         raise ConflictError(f"The study {folder.name!r} exists. Choose another name, or add the table to it.")
 

@@ -15,7 +15,7 @@ from dod.spec.names import is_folder_name
 from dod.storage import readings
 from dod.storage.changes import Report, new_run, record
 from dod.storage.ledger import Page
-from dod.storage.uploads import Curves, to_columns, to_curves
+from dod.storage.uploads import Curves, to_curves
 
 if TYPE_CHECKING:
     from dod.storage.tables import ImportedRun
@@ -67,7 +67,10 @@ def _by_content(page: Page) -> dict[int, list[Row]]:
 
 
 def _content(conditions: Mapping[str, Any], curves: Curves) -> int:
-    return hash(json.dumps([conditions, to_columns(curves)], sort_keys=True))
+    """To nine digits, since a workbook keeps fewer than a text file."""
+    parts = {name: np.frexp(curve) for name, curve in curves.items()}
+    rounded = {name: np.ldexp(digits.round(9), power).tobytes() for name, (digits, power) in parts.items()}
+    return hash((json.dumps(conditions, sort_keys=True), frozenset(rounded.items())))
 
 
 def _by_id(page: Page, run: PastRun) -> Row | None:

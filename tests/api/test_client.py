@@ -52,7 +52,7 @@ def test_a_study_over_http_answers_as_one_in_a_folder(client, spec, carry_out, t
         assert step(remote) == step(local)
     points = pd.DataFrame({"rate": [0.3, 0.9], "温度": [22, 38]})
     xr.testing.assert_identical(*(s.predict(points, np.arange(3), 0.8, noise=True) for s in (remote, local)))
-    for given in (points.iloc[0].to_dict(), []):
+    for given in (points.iloc[0].to_dict(), points.assign(note="x"), []):
         xr.testing.assert_identical(remote.predict(given, 2), local.predict(given, 2))
     xr.testing.assert_identical(remote.model().predict(points), local.predict(points))
     xr.testing.assert_identical(remote.cube(), local.cube())

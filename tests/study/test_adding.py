@@ -28,7 +28,7 @@ def test_replicates_are_never_merged(study, table):
 
 def test_runs_with_no_names_are_not_doubled_when_their_table_is_sorted_or_renamed(study, table, tmp_path):
     first = study.add(table([0, 0.5, 0.5], slopes=[1, 2, 2]).drop(columns="run"))
-    later = table([0.9, 0.5, 0.5, 0.5, 0, 0], slopes=[3, 2, 2, 2, 1.1, 1])
+    later = table([0.9, 0.5, 0.5, 0.5, 0, 0], slopes=[3, 2, 2, 2, 1.1, 1 + 1e-15])
     later.drop(columns="run").to_csv(tmp_path / "runs (2).csv", index=False)
     again = study.add(tmp_path / "runs (2).csv")
     assert [run in first for run in again] == [False, True, True, False, False, True]

@@ -40,6 +40,8 @@ def test_fit_says_how_it_read_and_how_well_it_predicts(folder):
     assert [run.conditions["x"] for run in dod.Study.open("studies/new").runs()] == [1, 2, 3, 4, 5, 6]
     with pytest.raises(dod.ConflictError, match="exists"):
         command("fit past.csv --out studies/new")
+    with pytest.raises(dod.ConflictError, match="needs a folder"):
+        command("fit past.csv --out past.csv")
 
 
 def test_a_failed_fit_leaves_nothing(folder, monkeypatch):

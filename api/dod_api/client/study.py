@@ -107,6 +107,8 @@ class RemoteStudy:
     def predict(
         self, conditions: Any, times: Any = None, level: float = 0.95, noise: bool = False
     ) -> "xr.Dataset":
+        if hasattr(conditions, "columns"):  # a table's other columns are ignored
+            conditions = conditions.filter(list(self.spec.factors))
         body = {"conditions": _listed(conditions), "times": _listed(times), "level": level, "noise": noise}
         return Prediction(**self._line.compute(f"{self._path}/predictions", body)).dataset()
 

@@ -43,11 +43,12 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unserved(request: Request, error: HTTPException) -> Response:
-        return problem(error.status_code, error.detail, error.headers)
+        remedy = ". /docs lists every route." if error.status_code in (404, 405) else ""
+        return problem(error.status_code, error.detail + remedy, error.headers)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         if isinstance(error.body, bytes):
             return problem(422, "Send the body as JSON, with the header Content-Type: application/json.")
         faults = (f"{'.'.join(map(str, f['loc'])):.200}: {f['msg']}" for f in error.errors()[:MOST_FAULTS])
-        return problem(422, "; ".join(faults))
+        return problem(422, "; ".join(faults).replace(": Value error, ", ": "))
