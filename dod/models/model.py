@@ -109,7 +109,8 @@ def screen(spec: Spec, runs: Sequence[Run], overrun: float = OVERRUN) -> dict[st
 def late_samples(spec: Spec, runs: Sequence[Run]) -> str:
     """Says which runs have samples that the model leaves out, if any do."""
     until = OVERRUN * spec.time.end
-    late = [run.id for run in runs if run.state in LEARNT_FROM and max(run.data["time"], default=0) > until]
+    used = (run for run in runs if run.state in LEARNT_FROM)
+    late = [run.id for run in used if (np.array(run.data["time"]) > until).any()]
     if not late:
         return ""
     which = f"run {late[0]}" + f" and {len(late) - 1} more" * (len(late) > 1)

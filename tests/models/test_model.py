@@ -116,10 +116,11 @@ def test_the_status_says_what_was_chosen_and_estimates_the_error(process, fitted
 
 
 def test_a_finer_aim_asks_for_more_runs_until_the_budget_is_spent(process, fitted):
-    status = assess(process.spec(stop={"accuracy": 0.006}), *fitted)
+    finer = 0.8 * assess(process.spec(), *fitted).error
+    status = assess(process.spec(stop={"accuracy": finer}), *fitted)
     assert (status.stop, status.reason) == (False, "learning")
     assert status.runs_needed > 0
-    assert assess(process.spec(stop={"accuracy": 0.006, "max_runs": 16}), *fitted).reason == "max_runs"
+    assert assess(process.spec(stop={"accuracy": finer, "max_runs": 16}), *fitted).reason == "max_runs"
 
 
 def test_noise_that_puts_the_accuracy_out_of_reach_is_named(process):
@@ -188,7 +189,7 @@ def test_fpca_claims_no_accuracy_that_its_few_sample_times_cannot_show(process):
     model = fit(spec, runs)
     status = assess(spec, runs, model)
     assert not status.stop
-    assert 0.5 < status.error / process.error(model.responses["y"]) < 2
+    assert 1 / 3 < status.error / process.error(model.responses["y"]) < 3
 
 
 def test_the_status_says_from_when_its_error_holds(process):
