@@ -26,7 +26,7 @@ _ROOT_HALF = int(np.float64(np.sqrt(0.5)).view(np.int64))
 def exp(x: float) -> float:
     """2 ** k * exp(r), with the power of two written straight into a float's exponent."""
     x = max(x, -700.0)
-    k = np.floor(x / _LN2 + 0.5)
+    k = np.floor(x * (1 / _LN2) + 0.5)
     r, total = x - k * _LN2, 0.0
     for i in range(len(_EXP)):
         total = total * r + _EXP[i]
@@ -48,7 +48,7 @@ def log(x: float) -> float:
 @compiled
 def sin(x: float) -> float:
     """Plus or minus sin(r), with r within a quarter turn of zero."""
-    k = np.floor(x / np.pi + 0.5)
+    k = np.floor(x * (1 / np.pi) + 0.5)
     r, total = x - k * np.pi, 0.0
     for i in range(len(_SIN)):
         total = total * (r * r) + _SIN[i]

@@ -62,19 +62,25 @@ def run(gene: Array, g: int, rows: Rows, nodes: Nodes) -> bool:
         symbol, at = int(gene[k, 0]), nodes.first[g, k]
         a = rows.terminals[symbol - Symbol.INPUT.value] if symbol >= Symbol.INPUT else values[at]
         _apply(symbol, gene[k, 1], a, values[at + (arity(symbol) == 2)], values[k])
-    mean, sd = mean_and_sd(values[0])
-    return sd > 1e-5 * abs(mean) + 1e-30 and ranges[0, 1] - ranges[0, 0] <= _WILDNESS * sd
+    level = mean(values[0])
+    sd = _spread(values[0], level)
+    return sd > 1e-5 * abs(level) + 1e-30 and ranges[0, 1] - ranges[0, 0] <= _WILDNESS * sd
 
 
 @compiled
-def mean_and_sd(values: Array) -> tuple[float, float]:
-    total, squares = 0.0, 0.0
+def mean(values: Array) -> float:
+    total = 0.0
     for r in range(len(values)):
         total += values[r]
-    mean = total / len(values)
+    return total / len(values)
+
+
+@compiled
+def _spread(values: Array, level: float) -> float:
+    squares = 0.0
     for r in range(len(values)):
-        squares += (values[r] - mean) ** 2
-    return mean, np.sqrt(squares / len(values))
+        squares += (values[r] - level) ** 2
+    return np.sqrt(squares / len(values))
 
 
 @compiled
@@ -152,7 +158,9 @@ def _apply_exp_or_log(symbol: int, c: float, a: Array, out: Array) -> None:
     rows = range(len(out))
     if symbol == Symbol.POW:
         for r in rows:
-            out[r] = exp(c * log(a[r]))
+            out[r] = c * log(a[r])
+        for r in rows:  # two short loops overlap their rows better than one long one
+            out[r] = exp(out[r])
     elif symbol == Symbol.EXP:
         for r in rows:
             out[r] = exp(a[r])
@@ -198,17 +206,14 @@ def pass_slope_down(symbol: int, c: float, g: int, k: int, nodes: Nodes) -> None
 
 
 @compiled
-def slope_by_constant(symbol: int, g: int, k: int, rows: Rows, nodes: Nodes, out: Array) -> None:
-    """The slope of the prediction by the constant of node k, a terminal or a power."""
+def slope_by_constant(symbol: int, g: int, k: int, rows: Rows, nodes: Nodes) -> None:
+    """Turn the slope of the prediction by node k, a terminal or a power, into that by its constant."""
     slope = nodes.slopes[k]
     if symbol == Symbol.POW:
         a, power = nodes.values[g, nodes.first[g, k]], nodes.values[g, k]
-        for r in range(len(out)):
-            out[r] = slope[r] * power[r] * log(a[r])
-    elif symbol == Symbol.CONSTANT or _is_shifted(symbol):
-        for r in range(len(out)):
-            out[r] = slope[r]
-    else:
+        for r in range(len(slope)):
+            slope[r] *= power[r] * log(a[r])
+    elif symbol >= Symbol.INPUT and not _is_shifted(symbol):
         terminal = rows.terminals[symbol - Symbol.INPUT.value]
-        for r in range(len(out)):
-            out[r] = slope[r] * terminal[r]
+        for r in range(len(slope)):
+            slope[r] *= terminal[r]

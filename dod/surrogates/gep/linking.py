@@ -6,7 +6,7 @@ import numpy as np
 
 from dod.arrays import Array
 from dod.surrogates.gep.elementary import compiled
-from dod.surrogates.gep.expression import Nodes, mean_and_sd
+from dod.surrogates.gep.expression import Nodes, mean
 
 EXACT = 1e-14  # a mean squared error, as a share of the variance, below which only length matters
 _DISTINCT = 1e-4  # a gene closer than this to a sum of others would need huge weights that cancel
@@ -21,6 +21,7 @@ class Link(NamedTuple):
     inverse: Array  # (G, G) of R
     weights: Array  # (G,)
     residual: Array  # (m,)
+    leverage: Array  # (m,) of each row on its own fitted value
 
 
 @compiled
@@ -32,12 +33,11 @@ def dot(a: Array, b: Array) -> float:
 
 
 @compiled
-def centre(values: Array, out: Array) -> float:
-    """Take away the mean, and return the length of what is left."""
-    mean, sd = mean_and_sd(values)
+def centre(values: Array, out: Array) -> None:
+    """Take away the mean. `out` must be another array, or the loop runs a row at a time."""
+    level = mean(values)
     for r in range(len(out)):
-        out[r] = values[r] - mean
-    return sd * np.sqrt(len(out))
+        out[r] = values[r] - level
 
 
 @compiled
@@ -61,7 +61,8 @@ def regress(nodes: Nodes, y: Array, link: Link, may_drop: bool) -> float:
         if not link.used[g]:
             continue
         column = link.basis[g]
-        whole = centre(nodes.values[g, 0], column)
+        centre(nodes.values[g, 0], column)
+        whole = np.sqrt(dot(column, column))
         for h in range(g):
             if link.used[h]:
                 link.triangle[h, g] = project_out(link.basis[h], column)
@@ -122,10 +123,12 @@ def fitness(nodes: Nodes, parsimony: float, link: Link) -> float:
 @compiled
 def _leave_one_out(link: Link) -> float:
     """The mean squared error of each row under weights fitted to the others (PRESS)."""
-    rows, total = len(link.residual), 0.0
+    rows, leverage, total = len(link.residual), link.leverage, 0.0
+    leverage.fill(1 / rows)
+    for g in range(len(link.used)):
+        if link.used[g]:
+            for r in range(rows):
+                leverage[r] += link.basis[g, r] ** 2
     for r in range(rows):
-        leverage = 1 / rows
-        for g in range(len(link.used)):
-            leverage += link.basis[g, r] ** 2 if link.used[g] else 0.0
-        total += (link.residual[r] / max(1 - leverage, 1e-9)) ** 2
+        total += (link.residual[r] / max(1 - leverage[r], 1e-9)) ** 2
     return total / rows

@@ -33,16 +33,16 @@ class _Step(NamedTuple):
 def score(chromosomes: Array, rows: Rows, steps: int, parsimony: float) -> Scored:
     count, genes, length, _ = chromosomes.shape
     m, p = len(rows.y), genes * length
-    zeros = np.zeros
+    zeros, empty = np.zeros, np.empty  # what is as long as the rows is written before it is read
     nodes = Nodes(
-        zeros(genes, int), zeros((genes, length), int), zeros((genes, length, m)), zeros((length, 2)),
-        zeros((length, m)),
+        zeros(genes, int), zeros((genes, length), int), empty((genes, length, m)), zeros((length, 2)),
+        empty((length, m)),
     )  # fmt: skip
     link = Link(
-        zeros(genes, bool), zeros((genes, m)), zeros((genes, genes + 1)), zeros((genes, genes)), zeros(genes),
-        zeros(m),
+        zeros(genes, bool), empty((genes, m)), zeros((genes, genes + 1)), zeros((genes, genes)), zeros(genes),
+        empty(m), empty(m),
     )  # fmt: skip
-    step = _Step(zeros((p, 2), int), zeros(p), zeros((p, m)), zeros((p, p + 1)), zeros((p, p + 1)))
+    step = _Step(zeros((p, 2), int), zeros(p), empty((p, m)), zeros((p, p + 1)), zeros((p, p + 1)))
     scored = Scored(chromosomes.copy(), zeros(count), zeros((count, genes)))
     # Arrays that have travelled to a worker may be read-only, which numba would compile for afresh.
     _score_all(scored, Rows(*map(np.copy, rows)), int(steps), float(parsimony), nodes, link, step)
@@ -122,22 +122,21 @@ def _differentiate(chromosome: Array, rows: Rows, nodes: Nodes, link: Link, step
             if symbol < Symbol.CONSTANT:
                 pass_slope_down(symbol, constant, g, k, nodes)
             if symbol >= Symbol.CONSTANT or symbol == Symbol.POW:
-                slope_by_constant(symbol, g, k, rows, nodes, step.jacobian[size])
-                if _is_news(step.jacobian[size], link):
+                slope_by_constant(symbol, g, k, rows, nodes)
+                if _is_news(nodes.slopes[k], link, step.jacobian[size]):
                     step.places[size, 0], step.places[size, 1], step.before[size] = g, k, constant
                     size += 1
     return size
 
 
 @compiled
-def _is_news(column: Array, link: Link) -> bool:
-    """Take from a column of the Jacobian what the weights can do as well. Is anything left?"""
-    whole = dot(column, column)
-    centre(column, column)
+def _is_news(slope: Array, link: Link, column: Array) -> bool:
+    """Fill a column of the Jacobian with a slope, less what the weights can do as well. Is anything left?"""
+    centre(slope, column)
     for g in range(len(link.used)):
         if link.used[g]:
             project_out(link.basis[g], column)
-    return dot(column, column) > 1e-16 * whole
+    return dot(column, column) > 1e-16 * dot(slope, slope)
 
 
 @compiled
