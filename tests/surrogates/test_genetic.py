@@ -14,6 +14,7 @@ from dod import parallel
 from dod.errors import InputError
 from dod.surrogates import GEP, GeneticSearchCV, RBFNetwork
 from dod.surrogates.genetic.algorithm import evolve, roulette, tournament
+from dod.surrogates.genetic.brood import Broods
 from dod.surrogates.genetic.genes import SettingsGenome
 
 X, Y = make_friedman1(40, 5, noise=0.3, random_state=0)
@@ -57,6 +58,18 @@ def test_genes_cover_their_ranges():
 def test_selection_favours_small_errors(select):
     picks = np.bincount(select(np.array([-3, -2, 5, np.inf]), 4000, np.random.default_rng(0)), minlength=4)
     assert np.all(np.diff(picks) < 0)
+
+
+def test_broods_give_better_children_than_plain_breeding():
+    genome, rng = SettingsGenome({"a": (0.0, 1.0), "b": (0.0, 1.0)}, 0.8, 0.5), np.random.default_rng(0)
+    broods, parents = Broods(genome), genome.random(40, rng)
+
+    def errors(chromosomes):
+        return np.sum((chromosomes - 0.3) ** 2, axis=1)
+
+    broods.remember(parents, np.where(parents[:, 0] > 0.9, np.inf, errors(parents)))
+    plain, screened = (errors(kind.breed(parents, parents[::-1], rng)).mean() for kind in (genome, broods))
+    assert screened < plain / 2
 
 
 def test_the_elite_pass_on_unchanged():

@@ -54,10 +54,15 @@ class Course:
         return Trial(settings, np.array(scores), time.perf_counter() - start)
 
     def _rows(self, rows: Array, fit: Array) -> tuple[Any, Any]:
-        x = _safe_indexing(self.x, rows)
+        x = _take(self.x, rows)
         if get_tags(self.estimator).input_tags.pairwise:
             x = _safe_indexing(x, fit, axis=1)
-        return x, None if self.y is None else _safe_indexing(self.y, rows)
+        return x, None if self.y is None else _take(self.y, rows)
+
+
+def _take(table: Any, rows: Array) -> Any:
+    """scikit-learn's indexing is a tenth of a small trial's time, so an array goes around it."""
+    return table[rows] if isinstance(table, np.ndarray) else _safe_indexing(table, rows)
 
 
 @dataclass

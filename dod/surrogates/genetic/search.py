@@ -20,6 +20,7 @@ from dod.estimators import checked
 from dod.parallel import report
 from dod.surrogates.base import require_count, require_range
 from dod.surrogates.genetic.algorithm import evolve
+from dod.surrogates.genetic.brood import Broods
 from dod.surrogates.genetic.genes import SettingsGenome
 from dod.surrogates.genetic.race import Course, Race, Trial
 from dod.surrogates.svr import SVR
@@ -134,11 +135,15 @@ class GeneticSearchCV(MetaEstimatorMixin, BaseEstimator):
         return folds
 
     def _evolve(self, genome: SettingsGenome, race: Race) -> Array:
+        broods = Broods(genome)
+
         def evaluate(chromosomes: Array) -> tuple[Array, Array]:
-            return race.errors([genome.decode(chromosome) for chromosome in chromosomes]), chromosomes
+            errors = race.errors([genome.decode(chromosome) for chromosome in chromosomes])
+            broods.remember(chromosomes, errors)
+            return errors, chromosomes
 
         generations = evolve(
-            genome,
+            broods,
             evaluate,
             population=self.population,
             elite=(self.population + 2) // 3 if self.elite is None else self.elite,
