@@ -159,3 +159,11 @@ def test_three_precise_samples_are_not_taken_for_noise():
     curve = np.repeat(np.arange(3), 3)
     precise = Observations(curve, np.tile(times, 3), values.ravel(), np.full(9, 0.01**2))
     assert smooth(precise)(times) == pytest.approx(values, abs=0.03)
+
+
+def test_curves_of_one_sample_stay_flat_under_the_heaviest_penalty():
+    rng = np.random.default_rng(0)
+    times = [np.linspace(0, 1, 120)] * 20 + [[time] for time in rng.random(200)]
+    values = [rng.normal(size=len(own)) for own in times]  # pure noise, so the penalty is at its largest
+    curves = smooth(Observations.of(times, values))(np.linspace(0, 1, 9))
+    assert curves[20:] == pytest.approx(np.tile(values[20:], 9), abs=0.02)
