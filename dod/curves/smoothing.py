@@ -47,10 +47,10 @@ def smooth(observations: Observations, most_knots: int = MOST_KNOTS, lighter: fl
     moments = Moments.of(observations, basis)
     weight = moments.gram.sum(axis=(1, 2))[:, None, None].mean() / basis.size  # of the samples at one knot
     steps = np.diff(np.eye(basis.size), axis=0)
-    # This makes a curve of one sample flat. It grows with the penalty too, whose rounding would drown it.
-    slope = weight * steps.T @ steps
-    gram = moments.gram + 1e-10 * slope
-    roughness = basis.bending(weight * _stiffness(observations, basis)) + 1e-12 * STIFFEST * slope
+    gram = moments.gram + 1e-10 * weight * steps.T @ steps  # makes a curve of one sample flat
+    roughness = basis.bending(weight * _stiffness(observations, basis))
+    if not observations.share_times:  # for such a curve, the rounding of a heavy penalty would drown that
+        roughness = roughness + 1e-12 * STIFFEST * weight * steps.T @ steps
     penalty, noise = _cross_validate(gram, roughness, moments, observations)
     penalty = max(penalty / lighter, PENALTIES[0])
     system = gram + penalty * roughness
