@@ -1,6 +1,7 @@
 """The process that opens one workbook or Parquet file for packed.py. It imports only what that file needs."""
 
 import io
+import os
 import pickle
 import re
 import sys
@@ -44,6 +45,8 @@ def main() -> None:
     except BaseException as error:  # on a damaged file these libraries raise anything, even Rust's panics
         answer = refusal(name, error)
     pickle.dump(answer, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    os._exit(0)  # Arrow's threads can abort an orderly exit, and a crash counts as a file too large
 
 
 def refusal(name: str, error: BaseException) -> DodError:
@@ -75,7 +78,7 @@ def _parquet(name: str, content: bytes) -> Any:
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(io.BytesIO(content))
+    file = ParquetFile(pa.BufferReader(content))
     check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
     table = file.read(use_threads=False)
     for index, field in enumerate(table.schema):
